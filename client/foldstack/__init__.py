@@ -1,0 +1,1 @@
+"""Foldstack: stack a team's models on shared folds."""

@@ -1,0 +1,1 @@
+"""Arrays in, stack out: metrics, folds, meta-learners, contributions and the leak screen."""

@@ -1,0 +1,1 @@
+"""What contributors bring: reading, aligning and checking files; base models and their sandbox."""

@@ -1,0 +1,1 @@
+"""Celery: the queued jobs, the nightly schedule and the sweeper."""
