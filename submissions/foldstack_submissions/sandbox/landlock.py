@@ -43,7 +43,7 @@ def library_paths() -> list[Path]:
     Never `sys.path` or `sys.prefix`: with an editable install they hold the checkout, and the data
     folder may lie there.
     """
-    paths = [
+    paths: list[str | Path] = [
         *SYSTEM_PATHS,
         sysconfig.get_path("stdlib"),
         Path(sys.base_prefix, "lib"),
