@@ -173,3 +173,12 @@ def get_metric(name: str, task: Task | None = None) -> Metric:
     if metric is None:
         raise Refusal.of("unknown_metric", f"There is no metric called {name!r}. {cure}")
     raise Refusal.of("metric_task_mismatch", f"{metric.label} cannot score a {task} task. {cure}")
+
+
+def constant_prediction(metric: Metric, y: Array, width: int) -> Array:
+    """The best prediction that ignores the row: a scalar, or `width` class shares."""
+    if metric.objective == "absolute":
+        return np.asarray(np.median(y))
+    if metric.objective == "squared_log":
+        return np.asarray(np.expm1(np.log1p(y).mean()))
+    return np.asarray(y.mean()) if width == 1 else np.bincount(y, minlength=width) / len(y)

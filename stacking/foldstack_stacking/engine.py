@@ -1,0 +1,233 @@
+"""Arrays in, stack out."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import inputs
+from .conditioning import Leash, fit_conditioner
+from .contributions import credit_members
+from .copies import exact_copies
+from .learners.base import Learner
+from .learners.linear import Linear
+from .learners.registry import QUICK, SIMPLE
+from .levels import Level, Top, fit_level, fit_top, make_panel
+from .metrics import get_metric
+from .model import FittedStack, learners_in_use
+from .panel import Panel
+from .plan import Columns, Effort, check_settings, plan_levels, plan_passthrough
+from .problems import Problem, Refusal
+from .result import StackResult
+from .schedule import Schedule
+from .summary import Summary, member_weights, method_of
+from .truth import Array, Predictions, Task, Truth
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Parents = Mapping[str, Sequence[str]]
+
+
+def stack(
+    oof: Mapping[str, Any],
+    y: Any,
+    folds: Any,
+    *,
+    task: Task,
+    metric: str | None = None,
+    test: Mapping[str, Any] | None = None,
+    features: Any = None,
+    test_features: Any = None,
+    effort: Effort = "full",
+    ordered: bool = False,
+    groups: Any = None,
+    times: Any = None,
+    screen: bool = True,
+    parents: Parents | None = None,
+    learners: Sequence[str | Learner] | None = None,
+    levels: int | None = None,
+    passthrough: Columns = "all",
+    budget: float = 1.0,
+    seed: int = 0,
+) -> StackResult:
+    """Screen the members for leaks, and stack those that pass.
+
+    `oof` and `test` map each member's name to predictions shaped (rows,) or (rows, classes), with classes
+    in sorted order. `folds` is (rows,) or (rows, repeats), and -1 marks a row that is never scored.
+    With `ordered`, each fold is fitted on earlier ones only. Raises `Refusal`, a `ValueError`, on bad input.
+    """
+    check_settings(effort, levels, budget)
+    named = inputs.by_name(oof, "oof")
+    truth, classes = inputs.widen_classes(
+        *inputs.read_truth(y, folds, task, metric, ordered, groups, times), named
+    )
+    members = inputs.read_predictions(truth, named, test)
+    frame, test_frame = inputs.read_features(members, features, test_features)
+    held = _screen(truth, members, frame, test_frame, parents) if screen else {}
+    result = fit_stack(
+        truth,
+        {name: member for name, member in members.items() if name not in held},
+        features=frame,
+        test_features=test_frame,
+        effort=effort,
+        parents=parents,
+        learners=learners,
+        levels=levels,
+        passthrough=passthrough,
+        budget=budget,
+        seed=seed,
+    )
+    result.classes, result.held, result.held_because = classes, list(held), held
+    return result
+
+
+def _screen(
+    truth: Truth,
+    members: Mapping[str, Predictions],
+    features: "pd.DataFrame | None",
+    test_features: "pd.DataFrame | None",
+    parents: Parents | None,
+) -> dict[str, tuple[Problem, ...]]:
+    from .screen import screen_members
+
+    references = None
+    if features is not None:
+        from .screen.references import train_references
+
+        references = train_references(truth, features, test_features)
+    verdicts = screen_members(truth, members, references=references, parents=parents)
+    held = {name: verdict.problems for name, verdict in verdicts.items() if verdict.held}
+    if len(held) == len(members):
+        message = "The screen held every member. Mend them, or pass screen=False if you are sure of them."
+        raise Refusal([Problem("all_members_held", message), *(problems[0] for problems in held.values())])
+    return held
+
+
+def fit_stack(
+    truth: Truth,
+    members: Mapping[str, Predictions],
+    *,
+    features: "pd.DataFrame | None" = None,
+    test_features: "pd.DataFrame | None" = None,
+    effort: Effort = "full",
+    parents: Parents | None = None,
+    learners: Sequence[str | Learner] | None = None,
+    levels: int | None = None,
+    passthrough: Columns = "all",
+    budget: float = 1.0,
+    seed: int = 0,
+) -> StackResult:
+    """Stack members that are already checked and admitted, given in order of arrival."""
+    check_settings(effort, levels, budget)
+    if not members:
+        raise Refusal.of("no_members", "There is nothing to stack yet. Add a member first.")
+    metric, schedule = get_metric(truth.metric, truth.task), Schedule.of(truth)
+    oof = {name: np.asarray(member.oof) for name, member in members.items()}
+    kept, distinct = np.unique(exact_copies(list(oof.values()), schedule.rows), return_inverse=True)
+    names = [list(oof)[index] for index in kept]
+    plan = plan_levels(
+        truth, schedule, len(names), effort=effort, learners=learners, levels=levels, budget=budget, seed=seed
+    )
+    frame = inputs.as_frame(features, len(truth.y)) if any(item.uses_features for item in plan[0]) else None
+    encoder = None if frame is None else plan_passthrough(frame, passthrough)
+
+    conditioner = fit_conditioner(truth, [oof[name] for name in names], schedule.rows)
+    conditioned = conditioner.apply([oof[name] for name in names])
+    panel = make_panel(truth, conditioned, schedule, encoder.transform(frame) if encoder else None)
+    fitted, outputs = _fit_levels(truth, panel, schedule, plan)
+    top = _fit_best_top(truth, schedule.validated(), fitted, outputs, default_learners=not learners)
+    credit = credit_members(panel, schedule, metric, _positions(parents, list(oof), distinct), seed)
+
+    leash = Leash.fit(panel.sheet, schedule.ordered)
+    encoder = encoder if _reads_features(fitted, top) else None
+    model = FittedStack(
+        truth.task,
+        metric.name,
+        truth.n_classes,
+        names,
+        conditioner,
+        leash,
+        encoder,
+        fitted,
+        top.space,
+        top.blend,
+    )
+    method, fold = method_of(model, schedule.can_validate), schedule.validated().fold_of_rows(len(truth.y))
+    summary = Summary(
+        truth, effort, model, method, oof, conditioned, distinct.tolist(), outputs, top, credit, fold
+    )
+    return _result(summary, {name: members[name].test for name in names}, test_features)
+
+
+def _fit_levels(
+    truth: Truth, panel: Panel, schedule: Schedule, plan: list[list[Learner]]
+) -> tuple[list[Level], list[Array]]:
+    level, below = fit_level(panel, schedule, plan[0])
+    levels, outputs, validated = [level], list(below), schedule.validated()
+    for learners in plan[1:]:
+        upper = make_panel(truth, below, validated, panel.sheet.features)
+        level, below = fit_level(upper, validated, learners, untrained=below[_default(level.learners)])
+        levels.append(level)
+        outputs += below
+    return levels, outputs
+
+
+def _default(learners: list[Learner]) -> int:
+    """The learner to trust where there is no evidence yet."""
+    return next((index for index, learner in enumerate(learners) if type(learner) is Linear), 0)
+
+
+def _fit_best_top(
+    truth: Truth, schedule: Schedule, levels: list[Level], outputs: list[Array], default_learners: bool
+) -> Top:
+    """The blend of all learners, or of the quick ones if that validates better: more effort never scores worse."""
+    first = levels[0].learners
+    simple = [index for index, learner in enumerate(first) if type(learner) in SIMPLE]
+    top = fit_top(truth, outputs, schedule, simple, _default(first))
+    if not default_learners or len(outputs) <= len(QUICK):
+        return top
+    quick = fit_top(truth, outputs[: len(QUICK)], schedule, simple, _default(first))
+    as_loss = get_metric(truth.metric).as_loss
+    if as_loss(top.score) < as_loss(quick.score):
+        return top
+    quick.blend.weights = np.pad(quick.blend.weights, (0, len(outputs) - len(QUICK)))
+    return quick
+
+
+def _reads_features(levels: list[Level], top: Top) -> bool:
+    return any(
+        learner.uses_features and used
+        for level, flags in zip(levels, learners_in_use(levels, top.blend), strict=True)
+        for learner, used in zip(level.learners, flags, strict=True)
+    )
+
+
+def _positions(parents: Parents | None, names: list[str], distinct: Array) -> dict[int, list[int]]:
+    """Parents by position among the distinct members. One that is not in the stack is ignored."""
+    position = dict(zip(names, distinct.tolist(), strict=True))
+    first = {index: name for name, index in reversed(position.items())}
+    return {
+        index: [position[parent] for parent in (parents or {}).get(name, ()) if parent in position]
+        for index, name in first.items()
+    }
+
+
+def _result(
+    summary: Summary, tests: dict[str, Array | None], test_features: "pd.DataFrame | None"
+) -> StackResult:
+    model, zeros = summary.model, dict.fromkeys(summary.members, 0.0)
+    given = {name: test for name, test in tests.items() if test is not None}
+    predictions = model.predict(given, test_features) if len(given) == len(tests) else None
+    return StackResult(
+        model,
+        *summary.method,
+        cv_score=summary.top.score,
+        weights=zeros | dict(zip(model.members, member_weights(model).tolist(), strict=True)),
+        contributions=zeros | dict(zip(model.members, summary.credit.shares.tolist(), strict=True)),
+        oof_predictions=summary.top.predictions,
+        oof_decisions=summary.top.decisions,
+        test_predictions=predictions,
+        test_decisions=None if predictions is None else model.decide(predictions),
+        describe=summary.as_dict,
+    )

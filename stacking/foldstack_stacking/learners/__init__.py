@@ -1,0 +1,1 @@
+"""The meta-learners. `base` holds their contract and `registry` lists them."""

@@ -1,0 +1,232 @@
+"""Describes a fitted stack for pages and reports."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .comparison import PairedTest
+from .contributions import Credit
+from .levels import Top
+from .metrics import Metric, constant_prediction, get_metric
+from .model import FittedStack, split_by_level
+from .scoring import score_folds
+from .space import evenly
+from .truth import Array, Truth
+
+MAX_CORRELATED = 60
+CORRELATION_CELLS = 10_000_000
+
+
+def method_of(model: FittedStack, validated: bool = True) -> tuple[str, str]:
+    """A short label and a sentence."""
+    learners = [learner for level in model.levels for learner in level.learners]
+    used = [
+        learners[index]
+        for index in np.argsort(-model.blend.weights, kind="stable")
+        if model.blend.weights[index]
+    ]
+    label, count = used[0].label, len(model.members)
+    if count == 1 and model.blend.simpler is not None:
+        return (
+            label,
+            "There is only one distinct member, so there is nothing to stack and it is published as it is.",
+        )
+    if not validated:
+        return (
+            label,
+            "The scored rows cannot be split to validate a stack, so the simpler plain mean is published.",
+        )
+    if model.blend.simpler is not None and len(learners) > 1:
+        return (
+            label,
+            f"Stacking did not beat a simpler blend in cross-validation, so that is published: {label.lower()}.",
+        )
+    if len(used) == 1:
+        return label, f"The {count} members are combined by one learner: {label.lower()}."
+    names = ", ".join(learner.label.lower() for learner in used)
+    return (
+        f"Blend of {len(used)} learners",
+        f"The {count} members feed {len(used)} learners, which are blended: {names}.",
+    )
+
+
+def member_weights(model: FittedStack) -> Array:
+    """Each member's weight through the linear parts of the learners that the blend uses."""
+    carried = np.zeros(len(model.levels[-1].learners))
+    for level, direct in zip(
+        model.levels[::-1], split_by_level(model.levels, model.blend.weights)[::-1], strict=True
+    ):
+        count = len(level.space.floors)
+        own = [learner.member_weights() for learner in level.learners]
+        carried = (direct + carried) @ [np.full(count, 1 / count) if part is None else part for part in own]
+    return carried
+
+
+@dataclass(eq=False)
+class Summary:
+    """Everything is measured on the same rows: those where the stack has out-of-fold predictions."""
+
+    truth: Truth
+    effort: str
+    model: FittedStack
+    method: tuple[str, str]
+    members: dict[str, Array]  # as they were given
+    conditioned: list[Array]  # the distinct ones, as the learners saw them
+    distinct: list[int]  # for each member, its position in `conditioned`
+    outputs: list[Array]
+    top: Top
+    credit: Credit
+    fold: Array  # -1 outside the compared rows
+
+    @cached_property
+    def rows(self) -> Array:
+        return np.flatnonzero(self.fold >= 0)
+
+    @cached_property
+    def metric(self) -> Metric:
+        return get_metric(self.truth.metric)
+
+    @cached_property
+    def test(self) -> PairedTest:
+        groups = self.truth.groups
+        return PairedTest(self.metric, self.truth.y[self.rows], None if groups is None else groups[self.rows])
+
+    def _on_rows(self, predictions: Array) -> Array:
+        return predictions if len(self.rows) == len(predictions) else predictions[self.rows]
+
+    def _score(self, predictions: Array) -> float:
+        return self.metric.score(self.test.y, self._on_rows(predictions))
+
+    def as_dict(self) -> dict[str, Any]:
+        scores = {name: self._score(values) for name, values in self.members.items()}
+        best = min(scores, key=lambda name: self.metric.as_loss(scores[name]))
+        champion = self.test.measure(self._on_rows(self.members[best]))
+        own = self.test.measure(self._on_rows(self.top.decisions))
+        constant = self.test.measure(self._constant())
+        folds = score_folds(self.metric, self.truth.y, self.top.decisions, self.fold)
+        gain, over_constant = self._gain(own, champion), self._gain(own, constant)
+        passthrough = self.model.passthrough
+        return _strict(
+            {
+                "method": self.method[0],
+                "explanation": self.method[1],
+                "effort": self.effort,
+                "metric": self.metric.name,
+                "rows": len(self.rows),
+                "cv_score": self.top.score,
+                "cv_spread": folds.spread,
+                "fold_scores": folds.per_fold,
+                "baselines": {
+                    "constant": constant[0],
+                    "best_single": scores[best],
+                    "mean": self._mean_score(),
+                },
+                "best_single": best,
+                "gain": gain[0],
+                "gain_interval": gain[1],
+                "gain_over_constant": over_constant[0],
+                "gain_over_constant_interval": over_constant[1],
+                "levels": self._levels(),
+                "passthrough": passthrough.columns if passthrough else [],
+                "loss_without_unit": self.credit.unit,
+                **self._members(scores, champion),
+            }
+        )
+
+    def _constant(self) -> Array:
+        constant = constant_prediction(self.metric, self.test.y, self.conditioned[0][0].size)
+        return np.broadcast_to(constant, (len(self.rows), *constant.shape))
+
+    def _mean_score(self) -> float:
+        counts = np.bincount(self.distinct)
+        return self._score(
+            sum(share * values for share, values in zip(counts / counts.sum(), self.conditioned, strict=True))
+        )
+
+    def _gain(self, own: tuple[float, Array], other: tuple[float, Array]) -> tuple[float, list[float] | None]:
+        """The relative fall in loss, where a score that is best at 1 loses its distance from 1."""
+        difference, loss = self.test.difference(own, other), self.metric.as_loss(other[0])
+        factor = (1 if self.metric.greater_is_better else -1) / loss if loss > 0 else 0.0
+        return factor * difference.value, _interval(factor * difference.low, factor * difference.high)
+
+    def _levels(self) -> list[list[dict[str, Any]]]:
+        outputs, weights = iter(self.outputs), iter(self.model.blend.weights)
+        return [
+            [
+                {
+                    "name": learner.name,
+                    "label": learner.label,
+                    "cv_score": self._score(next(outputs)),
+                    "weight": next(weights),
+                }
+                for learner in level.learners
+            ]
+            for level in self.model.levels
+        ]
+
+    def _members(self, scores: dict[str, float], champion: tuple[float, Array]) -> dict[str, Any]:
+        names, weights, credit = list(self.members), member_weights(self.model), self.credit
+        correlations = self._correlations()
+        others = np.where(np.eye(len(names), dtype=bool), -np.inf, correlations)
+        noise: dict[int, bool] = {}
+        entries = []
+        for position, (name, index) in enumerate(zip(names, self.distinct, strict=True)):
+            original = self.model.members[credit.originals[index]]
+            loss, margin = (credit.loss_without[index], credit.margins[index]) if original == name else (0, 0)
+            if index not in noise:
+                measured = self.test.measure(self._on_rows(self.members[name]))
+                noise[index] = self.test.difference(measured, champion).within_noise
+            neighbour = int(others[position].argmax())
+            entries.append(
+                {
+                    "name": name,
+                    "cv_score": scores[name],
+                    "weight": weights[index] if self.model.members[index] == name else 0.0,
+                    "share": credit.shares[index] if original == name else 0.0,
+                    "loss_without": float(loss),
+                    "loss_without_interval": _interval(loss - margin, loss + margin),
+                    "copy_of": None if original == name else original,
+                    "neighbour": names[neighbour] if len(names) > 1 else None,
+                    "neighbour_correlation": others[position, neighbour],
+                    "diversity": 1 - np.delete(correlations[position], position).mean()
+                    if len(names) > 1
+                    else None,
+                    "within_noise_of_best": noise[index],
+                }
+            )
+        leading = np.sort(np.argsort([-entry["share"] for entry in entries], kind="stable")[:MAX_CORRELATED])
+        matrix = correlations[np.ix_(leading, leading)].round(5).tolist()
+        return {"members": entries, "correlations": {"names": [names[i] for i in leading], "matrix": matrix}}
+
+    def _correlations(self) -> Array:
+        """Correlations of the members' residuals, on a sample of rows where they are many."""
+        width = self.conditioned[0][0].size
+        rows = evenly(self.rows, max(200, CORRELATION_CELLS // (len(self.conditioned) * width)))
+        y = self.truth.y[rows]
+        target = y if width == 1 else y[:, None] == np.arange(width)
+        residuals = np.stack(
+            [(values[rows] - target).ravel() for values in self.conditioned], dtype=np.float64
+        )
+        residuals -= residuals.mean(axis=1, keepdims=True)
+        gram = residuals @ residuals.T
+        norms = np.sqrt(np.diag(gram)).clip(1e-150, None)
+        correlations = (gram / np.outer(norms, norms)).clip(-1, 1)
+        np.fill_diagonal(correlations, 1)
+        return correlations[np.ix_(self.distinct, self.distinct)]
+
+
+def _interval(a: float, b: float) -> list[float] | None:
+    return sorted([float(a), float(b)]) if math.isfinite(a) and math.isfinite(b) else None
+
+
+def _strict(value: Any) -> Any:
+    """Plain Python values, with None for whatever is not finite."""
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_strict(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
