@@ -1,0 +1,3 @@
+from foldstack.cli import main
+
+main(prog_name="foldstack")

@@ -1,0 +1,15 @@
+"""The command line. Commands only parse, call and print, and import what they need when they run."""
+
+import click
+
+from foldstack.cli import server
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="foldstack")
+def main() -> None:
+    """Stack a team's models on shared folds."""
+
+
+for command in server.COMMANDS:
+    main.add_command(command)

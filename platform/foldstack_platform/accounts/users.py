@@ -1,0 +1,50 @@
+"""Adding and deleting accounts."""
+
+import secrets
+
+from django.db import transaction
+
+from foldstack_platform.accounts.models import User
+from foldstack_platform.competitions.models import lock_competition
+from foldstack_platform.errors import Conflict, found, validate
+from foldstack_platform.stacks.requests import refresh_team
+from foldstack_platform.teams.membership import vacate_seat
+
+
+def add_user(*, username: str, email: str = "", admin: bool = False) -> tuple[User, str]:
+    """For the operator: a new account and its generated password."""
+    user = User(username=username, email=email, is_staff=admin, is_superuser=admin)
+    password = _set_generated_password(user)
+    validate(user)
+    with transaction.atomic():
+        if User.objects.filter(username__iexact=username).exists():
+            raise Conflict.of("name_taken", f"There is already a user named {username}. Choose another name.")
+        user.save()
+    return user, password
+
+
+def reset_password(*, username: str) -> tuple[User, str]:
+    """For the operator, where there is no mail server to send a reset link."""
+    user = found(User.objects.filter(username=username).first(), "user")
+    password = _set_generated_password(user)
+    user.save(update_fields=["password"])
+    return user, password
+
+
+def _set_generated_password(user: User) -> str:
+    password = secrets.token_urlsafe(12)
+    user.set_password(password)
+    return password
+
+
+@transaction.atomic
+def delete_account(*, actor: User) -> None:
+    """Remove the account with its submissions and their files. Stacks already published stay."""
+    seats = list(actor.memberships.select_related("team").order_by("competition_id"))
+    for seat in seats:
+        lock_competition(seat.competition_id)
+        if seat.left_at is None:
+            vacate_seat(seat)
+    actor.delete()
+    for seat in seats:
+        refresh_team(seat.team)

@@ -1,0 +1,1 @@
+"""Competitions: their data, folds, settings and audit log."""

@@ -1,0 +1,1 @@
+"""Stored files, all through Django's storage API."""

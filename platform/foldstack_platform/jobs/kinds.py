@@ -1,0 +1,25 @@
+"""Every kind of queued work. A new kind is one line here and one handler."""
+
+from dataclasses import dataclass
+
+# Scoring has its own queue, so that long training never delays it. The values are each queue's limit
+# in seconds, after which Celery kills the process and the lease runs out.
+QUEUES = {"score": 3600, "refit": 6 * 3600, "train": 24 * 3600}
+
+
+@dataclass(frozen=True)
+class Kind:
+    queue: str
+    subject: str  # the `Processed` model that the job works on
+    handler: str  # called as handler(subject, lease); named, so that the web process never imports it
+
+
+KINDS = {
+    "score": Kind("score", "submissions.Submission", "submissions.judging.score_submission"),
+    "trial": Kind("score", "submissions.Trial", "submissions.judging.score_trial"),
+    "split": Kind("score", "submissions.Batch", "submissions.splitting.split_batch"),
+    "enter": Kind("score", "leaderboards.Entry", "leaderboards.hidden.score_entry"),
+    "prepare": Kind("refit", "competitions.Competition", "competitions.preparing.prepare_competition"),
+    "refit": Kind("refit", "stacks.Stack", "stacks.fitting.fit_and_publish"),
+    "round": Kind("refit", "leaderboards.Round", "leaderboards.rounds.run_round"),
+}

@@ -1,0 +1,107 @@
+"""Claiming a job, and the lease without which no result can be written."""
+
+import os
+import socket
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from foldstack_platform.competitions.models import lock_competition
+from foldstack_platform.errors import storable
+from foldstack_platform.jobs.models import Job, Progress
+from foldstack_platform.jobs.queue import wake_after_commit
+from foldstack_stacking.problems import Problem
+
+MAX_ATTEMPTS = 5
+GAVE_UP = Problem(
+    "server_error",
+    f"The server could not finish this after {MAX_ATTEMPTS} attempts. It is not your input's fault and "
+    "costs no quota. Try again, and tell the operator if it happens again.",
+)
+
+
+class LeaseLost(Exception):
+    """The job was cancelled, deleted, or handed to another worker."""
+
+
+def _expiry() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.LEASE_SECONDS)
+
+
+@dataclass(frozen=True)
+class Lease:
+    job: Job
+
+    def _held(self) -> QuerySet[Job]:
+        return Job.objects.filter(pk=self.job.pk, lease=self.job.lease, state=Job.State.RUNNING)
+
+    def is_held(self) -> bool:
+        return self._held().exists()
+
+    def renew(self) -> bool:
+        return bool(self._held().update(lease_expires_at=_expiry()))
+
+    @contextmanager
+    def writing(self, **job_changes: object) -> Iterator[None]:
+        """A transaction, under the competition's lock, that opens only for the lease's holder."""
+        with transaction.atomic():
+            lock_competition(self.job.competition_id)
+            if not self._held().update(lease_expires_at=_expiry(), **job_changes):
+                raise LeaseLost
+            yield
+
+    @contextmanager
+    def finishing(self) -> Iterator[None]:
+        """The transaction that writes a job's results and ends it: both happen, or neither."""
+        with self.writing(state=Job.State.DONE, lease=None, finished_at=timezone.now()):
+            yield
+
+    def postpone(self, seconds: float) -> None:
+        """Hand the job back because what it needs is not there yet. This costs no attempt."""
+        self._requeue(seconds, attempts=self.job.attempts - 1)
+
+    def fail(self, error: str) -> None:
+        """Try again later, or give up at the attempt cap so that nothing stays stuck."""
+        error = storable(error)
+        if self.job.attempts < MAX_ATTEMPTS:
+            self._requeue(3 ** (self.job.attempts - 1), error=error)
+            return
+        with self.writing(state=Job.State.FAILED, lease=None, finished_at=timezone.now(), error=error):
+            for subject in self.job.subjects:
+                subject.finish(Progress.FAILED, [GAVE_UP])
+
+    def _requeue(self, seconds: float, **job_changes: object) -> None:
+        run_after = timezone.now() + timedelta(seconds=seconds)
+        with self.writing(state=Job.State.QUEUED, lease=None, run_after=run_after, **job_changes):
+            wake_after_commit(self.job.queue, run_after)
+
+
+def due_jobs(queue: str) -> QuerySet[Job]:
+    return Job.objects.filter(state=Job.State.QUEUED, queue=queue, run_after__lte=timezone.now())
+
+
+def claim(queue: str) -> Lease | None:
+    """Take the queue's next job, atomically."""
+    if not due_jobs(queue).exists():  # spares SQLite's write lock for a message that finds nothing to do
+        return None
+    with transaction.atomic():
+        job = due_jobs(queue).select_for_update(skip_locked=True).order_by("priority", "turn", "pk").first()
+        if job is None:
+            return None
+        job.state, job.lease, job.lease_expires_at = Job.State.RUNNING, uuid.uuid4(), _expiry()
+        job.started_at, job.worker = timezone.now(), f"{socket.gethostname()}:{os.getpid()}"
+        job.attempts += 1
+        job.save()
+        job.subjects.filter(progress=Progress.QUEUED).update(progress=Progress.RUNNING)
+    return Lease(job)
+
+
+def expired_leases() -> list[Lease]:
+    return [Lease(job) for job in Job.objects.filter(state=Job.State.RUNNING, lease_expires_at__lt=timezone.now())]

@@ -1,0 +1,75 @@
+from django.db import models
+
+from foldstack_platform.competitions.models import Competition
+from foldstack_platform.fields import StrictJSONField
+from foldstack_platform.jobs.models import Processed
+from foldstack_platform.stacks.models import Stack
+from foldstack_platform.submissions.models import Submission
+from foldstack_platform.teams.models import Team
+
+
+class Entry(Processed):
+    """A submission or a stack, scored on hidden rows."""
+
+    competition = models.ForeignKey(Competition, models.CASCADE, related_name="entries")
+    team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="entries")  # none: the grand stack
+    submission = models.OneToOneField(Submission, models.CASCADE, null=True, related_name="entry")
+    stack = models.OneToOneField(Stack, models.CASCADE, null=True, related_name="entry")
+    charged = models.BooleanField(default=False)  # a stack entered for a unit of quota
+    final = models.BooleanField(default=False)  # picked by its team
+    public_score = models.FloatField(null=True)
+    # Computed by the close and not before, so that until then there is nothing to leak.
+    private_score = models.FloatField(null=True)
+
+    class Meta:
+        ordering = ["created_at", "pk"]
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(submission=None) ^ models.Q(stack=None), name="entry_is_submission_or_stack"
+            )
+        ]
+
+    @property
+    def subject(self) -> Submission | Stack:
+        subject = self.submission or self.stack
+        assert subject is not None
+        return subject
+
+
+class Round(Processed):
+    """One night's run, or the close: refit every scope, then publish a leaderboard that is kept."""
+
+    competition = models.ForeignKey(Competition, models.CASCADE, related_name="rounds")
+    date = models.DateField()
+    final = models.BooleanField(default=False)
+    planned = models.BooleanField(default=False)  # its refits have been queued
+
+    class Meta:
+        ordering = ["-pk"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["competition", "date"], condition=models.Q(final=False), name="one_run_a_night"
+            ),
+            models.UniqueConstraint(fields=["competition"], condition=models.Q(final=True), name="one_close"),
+        ]
+
+
+class Leaderboard(models.Model):
+    """A published snapshot, whole in one row, so that nobody ever sees half of one."""
+
+    class Kind(models.TextChoices):
+        LIVE = "live"  # replaced by the next one
+        NIGHTLY = "nightly"
+        PUBLIC = "public"  # the last live one, kept at the close
+        FINAL = "final"
+
+    competition = models.ForeignKey(Competition, models.CASCADE, related_name="leaderboards")
+    kind = models.CharField(max_length=7, choices=Kind)
+    published_at = models.DateTimeField(auto_now_add=True)
+    rows = StrictJSONField(default=list)
+    benchmarks = StrictJSONField(default=list)  # shown, never ranked
+    changes = StrictJSONField(default=dict)  # since the previous nightly one
+    contributions = StrictJSONField(default=list)  # at the close: what each team adds to the grand stack
+
+    class Meta:
+        ordering = ["-pk"]

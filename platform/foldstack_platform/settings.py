@@ -1,0 +1,158 @@
+"""Django settings. With no environment variable set, everything lives in the data folder."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dj_database_url
+from csp.constants import NONE, SELF
+
+from foldstack_platform.home import open_home, secret_key
+
+env = os.environ.get
+PACKAGE = Path(__file__).parent
+HOME = open_home()
+
+DEBUG = False
+SECRET_KEY = env("FOLDSTACK_SECRET_KEY") or secret_key(HOME)
+PUBLIC_URL = env("FOLDSTACK_PUBLIC_URL", "").rstrip("/")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env("FOLDSTACK_ALLOWED_HOSTS", "").replace(",", " ").split()]
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+
+INSTALLED_APPS = [
+    "foldstack_platform.accounts",
+    "foldstack_platform.competitions",
+    "foldstack_platform.files",
+    "foldstack_platform.jobs",
+    "foldstack_platform.leaderboards",
+    "foldstack_platform.stacks",
+    "foldstack_platform.submissions",
+    "foldstack_platform.teams",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "django_htmx",
+    "ninja",
+]
+MIDDLEWARE = [
+    "foldstack_platform.arrival.stamp_arrival",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+ROOT_URLCONF = "foldstack_platform.urls"
+WSGI_APPLICATION = "foldstack_platform.wsgi.application"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [PACKAGE / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+# Database. ATOMIC_REQUESTS stays off: SQLite has one writer, so transactions are short and explicit.
+DATABASES: dict[str, Any] = {
+    "default": dj_database_url.parse(
+        env("DATABASE_URL") or f"sqlite:///{HOME / 'foldstack.sqlite3'}", conn_max_age=600, conn_health_checks=True
+    )
+}
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    DATABASES["default"]["OPTIONS"] = {
+        "timeout": 30,
+        "transaction_mode": "IMMEDIATE",
+        "init_command": "PRAGMA journal_mode=WAL",
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# Jobs.
+REDIS_URL = env("REDIS_URL", "")
+LEASE_SECONDS = float(env("FOLDSTACK_LEASE_SECONDS", "30"))
+
+# Files.
+STORAGES: dict[str, Any] = {
+    "default": {"BACKEND": "foldstack_platform.files.backends.DurableStorage"},
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+MEDIA_ROOT = HOME / "files"
+FILE_UPLOAD_TEMP_DIR = HOME / "tmp"
+FILE_UPLOAD_PERMISSIONS = 0o600
+CACHE_BYTES = int(float(env("FOLDSTACK_CACHE_GB", "20")) * 2**30)
+
+# Assets are served straight from the installed packages, so there is no collectstatic step.
+STATIC_URL = "/static/"
+_plotly = find_spec("plotly")
+assert _plotly and _plotly.origin
+STATICFILES_DIRS = [PACKAGE / "static", ("plotly", Path(_plotly.origin).parent / "package_data")]
+WHITENOISE_USE_FINDERS = True
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [SELF],
+        "img-src": [SELF, "data:"],
+        "base-uri": [NONE],
+        "object-src": [NONE],
+        "form-action": [SELF],
+        "frame-ancestors": [NONE],
+    }
+}
+
+# Accounts.
+AUTH_USER_MODEL = "accounts.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "/"
+ACCOUNT_ADAPTER = "foldstack_platform.accounts.adapter.AccountAdapter"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+OPEN_SIGNUP = env("FOLDSTACK_OPEN_SIGNUP") == "1"
+
+# Mail is optional: invitations are links.
+EMAIL_HOST = env("FOLDSTACK_EMAIL_HOST", "")
+EMAIL_PORT = int(env("FOLDSTACK_EMAIL_PORT", "587"))
+EMAIL_HOST_USER = env("FOLDSTACK_EMAIL_USER", "")
+EMAIL_HOST_PASSWORD = env("FOLDSTACK_EMAIL_PASSWORD", "")
+EMAIL_USE_TLS = env("FOLDSTACK_EMAIL_TLS", "1") == "1"
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = env("FOLDSTACK_EMAIL_FROM", "foldstack@localhost")
+if not EMAIL_HOST:
+    EMAIL_BACKEND = "django.core.mail.backends.dummy.EmailBackend"
+
+NINJA_PAGINATION_PER_PAGE = 100
+NINJA_PAGINATION_MAX_LIMIT = 1000
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {"django.request": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+}

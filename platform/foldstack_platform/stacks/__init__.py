@@ -1,0 +1,1 @@
+"""Stacks: numbered, immutable refits of the meta-learner."""

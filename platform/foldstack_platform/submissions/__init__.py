@@ -1,0 +1,1 @@
+"""Submissions: taking them in, judging them, and admitting them to stacks."""

@@ -1,0 +1,1 @@
+"""Teams, who belongs to them, and what each role may do."""

@@ -1,0 +1,106 @@
+"""Who may see and do what. Every read starts from the actor: outsiders get 404, members an explained 403."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.contrib.auth.models import AnonymousUser
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from foldstack_platform.accounts.models import User
+from foldstack_platform.arrival import arrived_at
+from foldstack_platform.competitions.models import Competition, lock_competition
+from foldstack_platform.errors import Conflict, Forbidden, found, storable
+from foldstack_platform.jobs.models import Progress
+from foldstack_platform.teams.models import Membership, Role
+
+
+def seats_of(actor: User) -> QuerySet[Membership]:
+    return Membership.objects.filter(user=actor, left_at=None)
+
+
+def competitions_visible_to(actor: User) -> QuerySet[Competition]:
+    """The actor's own competitions, and those that anyone signed in may join."""
+    joinable = Q(open_to_join=True, progress=Progress.DONE)
+    return Competition.objects.filter(Q(pk__in=seats_of(actor).values("competition")) | joinable)
+
+
+def get_competition(actor: User, slug: str) -> Competition:
+    return found(competitions_visible_to(actor).filter(slug=storable(slug)).first(), "competition")
+
+
+def get_competition_for_leaderboard(actor: User | AnonymousUser, slug: str) -> Competition:
+    visible = Q(public_leaderboard=True)
+    if isinstance(actor, User):
+        visible |= Q(pk__in=seats_of(actor).values("competition"))
+    return found(Competition.objects.filter(visible, slug=storable(slug)).first(), "leaderboard")
+
+
+def team_work_visible_to(actor: User) -> Q:
+    """Filters rows that have a team and a competition: a team sees its own, and hosts see everyone's."""
+    seats = seats_of(actor)
+    return Q(team__in=seats.values("team")) | Q(competition__in=seats.filter(role=Role.HOST).values("competition"))
+
+
+def seat_of(actor: User, competition: Competition) -> Membership | None:
+    seat = seats_of(actor).filter(competition=competition).select_related("team").first()
+    if seat:
+        seat.competition = seat.team.competition = competition
+    return seat
+
+
+def require_member(actor: User, competition: Competition) -> Membership:
+    seat = seat_of(actor, competition)
+    if seat is None:
+        raise Forbidden.of("not_a_member", f"Join {competition.slug} first.")
+    return seat
+
+
+def require_owner(actor: User, competition: Competition) -> Membership:
+    seat = require_member(actor, competition)
+    if not seat.is_owner:
+        raise Forbidden.of("owner_only", "Only your team's owner can do this. Ask them.")
+    return seat
+
+
+def require_host(actor: User, competition: Competition) -> Membership:
+    seat = require_member(actor, competition)
+    if not seat.is_host:
+        raise Forbidden.of("host_only", "Only a host of this competition can do this.")
+    return seat
+
+
+def require_ready(competition: Competition) -> None:
+    if competition.pending:
+        raise Conflict.of("not_ready", "The competition's files are still being prepared. Try again shortly.")
+    if competition.progress != Progress.DONE:
+        raise Conflict.of("not_ready", "The competition's files were rejected. Its host must create it again.")
+
+
+def require_data_access(actor: User, competition: Competition) -> Membership:
+    seat = require_member(actor, competition)
+    require_ready(competition)
+    if competition.phase_at(arrived_at()) == "upcoming" and not seat.is_host:
+        raise Conflict.of("not_started", f"The competition starts at {competition.starts_at:%Y-%m-%d %H:%M %Z}.")
+    return seat
+
+
+def require_open(competition: Competition) -> None:
+    if competition.phase_at(arrived_at()) in ("closing", "closed"):
+        raise Conflict.of("closed", f"The competition ended at {competition.ends_at:%Y-%m-%d %H:%M %Z}.")
+
+
+def require_competitor(actor: User, competition: Competition) -> Membership:
+    """A member whose team may add or change entries right now."""
+    seat = require_data_access(actor, competition)
+    require_open(competition)
+    if seat.team.disqualified_reason:
+        raise Forbidden.of("disqualified", f"Your team was disqualified: {seat.team.disqualified_reason}")
+    return seat
+
+
+@contextmanager
+def locked(competition: Competition) -> Iterator[Competition]:
+    """A transaction under the competition's lock. Yields the competition as it is now."""
+    with transaction.atomic():
+        yield found(lock_competition(competition.pk), "competition")

@@ -1,0 +1,91 @@
+"""Invitation links, which bring people in with no mail server."""
+
+import secrets
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import F, QuerySet
+from django.http import HttpRequest
+from django.utils import timezone
+
+from foldstack_platform.accounts.models import User, digest_of
+from foldstack_platform.competitions.audit import record
+from foldstack_platform.competitions.models import Competition
+from foldstack_platform.errors import Conflict, NotFound, found
+from foldstack_platform.teams.access import locked, require_host, require_owner, seat_of
+from foldstack_platform.teams.membership import start_team, take_seat
+from foldstack_platform.teams.models import Invitation, Membership, Role
+from foldstack_stacking.problems import Refusal
+
+LIFETIME = timedelta(days=14)
+# A link for teammates or participants is meant for a chat room; one that makes a host is for one person.
+USES = {Invitation.Kind.TEAMMATE: 50, Invitation.Kind.PARTICIPANT: 5000, Invitation.Kind.HOST: 1}
+
+
+def _usable() -> QuerySet[Invitation]:
+    return Invitation.objects.filter(expires_at__gt=timezone.now(), uses_left__gt=0)
+
+
+def invite(*, actor: User, competition: Competition, kind: str) -> tuple[Invitation, str]:
+    """The invitation and its secret, which is shown once."""
+    if kind not in Invitation.Kind.values:
+        raise Refusal.of("invalid_field", f"kind: Choose one of {', '.join(Invitation.Kind.values)}.")
+    teammate = kind == Invitation.Kind.TEAMMATE
+    seat = require_owner(actor, competition) if teammate else require_host(actor, competition)
+    if teammate and competition.hosted and seat.is_host:
+        raise Conflict.of("wrong_invitation", "Hosts have no teammates here. Invite a participant or a host.")
+    if kind == Invitation.Kind.PARTICIPANT and not competition.hosted:
+        raise Conflict.of("wrong_invitation", "A workspace has one team. Invite a teammate or a host.")
+    secret = secrets.token_urlsafe(24)
+    with locked(competition):
+        invitation = competition.invitations.create(
+            team=seat.team,
+            kind=kind,
+            digest=digest_of(secret),
+            created_by=actor,
+            expires_at=timezone.now() + LIFETIME,
+            uses_left=USES[Invitation.Kind(kind)],
+        )
+        record(competition, actor, "invited", f"a {kind}")
+    return invitation, secret
+
+
+def link_for(request: HttpRequest, secret: str) -> str:
+    path = f"/join/{secret}/"
+    return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+
+
+def list_invitations(*, actor: User, competition: Competition) -> QuerySet[Invitation]:
+    return _usable().filter(team=require_owner(actor, competition).team).select_related("created_by")
+
+
+def revoke_invitation(*, actor: User, competition: Competition, invitation_id: int) -> None:
+    invitations = list_invitations(actor=actor, competition=competition)
+    invitation = found(invitations.filter(pk=invitation_id).first(), "invitation")
+    with locked(competition):
+        invitation.delete()
+        record(competition, actor, "invitation revoked", f"for a {invitation.kind}")
+
+
+def get_invitation(secret: str) -> Invitation:
+    invitation = _usable().filter(digest=digest_of(secret)).select_related("competition", "team").first()
+    if invitation is None:
+        raise NotFound.of("invitation_expired", "This invitation is used up, expired or revoked. Ask for a new link.")
+    return invitation
+
+
+def accept_invitation(*, actor: User, secret: str, team_name: str = "") -> Membership:
+    with locked(get_invitation(secret).competition) as competition:
+        invitation = get_invitation(secret)
+        seat = seat_of(actor, competition)
+        if invitation.kind == Invitation.Kind.PARTICIPANT:
+            if seat:
+                return seat
+            seat = start_team(actor, competition, team_name)
+        else:
+            role = Role.HOST if invitation.kind == Invitation.Kind.HOST else Role.MEMBER
+            if seat and seat.team_id == invitation.team_id and (seat.is_host or role == Role.MEMBER):
+                return seat
+            seat = take_seat(actor, invitation.team, role)
+        Invitation.objects.filter(pk=invitation.pk).update(uses_left=F("uses_left") - 1)
+    return seat

@@ -1,0 +1,59 @@
+"""A host's sanctions: removing a person, and disqualifying a team."""
+
+from foldstack_platform.accounts.models import User
+from foldstack_platform.competitions.audit import record
+from foldstack_platform.competitions.models import Competition
+from foldstack_platform.errors import found, storable, validate
+from foldstack_platform.leaderboards.publishing import publish_live
+from foldstack_platform.leaderboards.schedule import redo_close
+from foldstack_platform.teams.access import locked, require_host
+from foldstack_platform.teams.membership import vacate_seat
+from foldstack_platform.teams.models import Team
+from foldstack_stacking.problems import Refusal
+
+
+def _require_reason(reason: str) -> str:
+    if not reason.strip():
+        raise Refusal.of("invalid_field", "reason: Give a reason. The people concerned will see it.")
+    return reason.strip()
+
+
+def remove_member(*, actor: User, competition: Competition, username: str, reason: str) -> None:
+    """The person loses access and cannot join again. Their submissions stay with the team."""
+    require_host(actor, competition)
+    with locked(competition):
+        seats = competition.memberships.filter(user__username=storable(username), left_at=None)
+        vacate_seat(found(seats.first(), "member"), _require_reason(reason))
+        record(competition, actor, "member removed", f"{username}: {reason}")
+
+
+def allow_back(*, actor: User, competition: Competition, username: str) -> None:
+    """Undo a removal, so that an invitation works for this person again."""
+    require_host(actor, competition)
+    with locked(competition):
+        seats = competition.memberships.filter(user__username=storable(username)).exclude(removed_reason="")
+        found(seats.update(removed_reason="") or None, "removed person")
+        record(competition, actor, "removal undone", username)
+
+
+def disqualify_team(*, actor: User, competition: Competition, team_id: int, reason: str) -> Team:
+    """The team stops ranking and submitting, and leaves the next grand stack."""
+    require_host(actor, competition)
+    return _set_standing(actor, competition, team_id, _require_reason(reason))
+
+
+def reinstate_team(*, actor: User, competition: Competition, team_id: int) -> Team:
+    require_host(actor, competition)
+    return _set_standing(actor, competition, team_id, "")
+
+
+def _set_standing(actor: User, competition: Competition, team_id: int, reason: str) -> Team:
+    with locked(competition) as competition:
+        team = found(competition.teams.filter(pk=team_id, house=False).first(), "team")
+        team.disqualified_reason = reason
+        validate(team)
+        team.save(update_fields=["disqualified_reason"])
+        record(competition, actor, "disqualified" if reason else "reinstated", f"{team.name}: {reason}".rstrip(": "))
+        publish_live(competition)
+        redo_close(competition)
+    return team

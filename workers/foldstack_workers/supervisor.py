@@ -1,0 +1,71 @@
+"""Keeps a few child processes running, and stops them all together."""
+
+import contextlib
+import logging
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Mapping, Sequence
+
+STOP_SECONDS = 5
+RESTART_SECONDS = 1
+LIFELINE = "FOLDSTACK_LIFELINE"
+
+log = logging.getLogger(__name__)
+
+
+def supervise(commands: Mapping[str, Sequence[str]]) -> None:
+    """Run until SIGINT, SIGTERM or SIGHUP, restarting any child that dies."""
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: stopping.set())
+    # Nothing is ever written to this pipe: children read it to learn that the supervisor is gone.
+    lifeline, _kept_open = os.pipe()
+
+    def start(name: str) -> subprocess.Popen[bytes]:
+        started[name] = time.monotonic()
+        environment = {**os.environ, LIFELINE: str(lifeline)}
+        return subprocess.Popen(commands[name], env=environment, pass_fds=[lifeline], start_new_session=True)
+
+    started: dict[str, float] = {}
+    children = {name: start(name) for name in commands}
+    try:
+        while not stopping.wait(0.1):
+            for name, child in children.items():
+                if child.poll() is not None and time.monotonic() - started[name] > RESTART_SECONDS:
+                    log.warning("The %s process ended with status %s. Restarting it.", name, child.returncode)
+                    _kill_group(child)
+                    children[name] = start(name)
+    finally:
+        _stop(list(children.values()))
+
+
+def _stop(children: Sequence[subprocess.Popen[bytes]]) -> None:
+    """Give short jobs time to finish. A long one is cut off, and runs again once its lease is out."""
+    for child in children:
+        child.terminate()
+    deadline = time.monotonic() + STOP_SECONDS
+    for child in children:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(max(0, deadline - time.monotonic()))
+        _kill_group(child)
+        child.wait()
+
+
+def _kill_group(child: subprocess.Popen[bytes]) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGKILL)
+
+
+def end_with_supervisor() -> None:
+    """In a supervised child: die if the supervisor is killed, so that the port is free for the next one."""
+    lifeline = os.environ.pop(LIFELINE, None)
+
+    def watch(descriptor: int) -> None:
+        os.read(descriptor, 1)
+        os.killpg(0, signal.SIGKILL)
+
+    if lifeline:
+        threading.Thread(target=watch, args=[int(lifeline)], daemon=True).start()
