@@ -32,3 +32,10 @@ def person(db):
 @pytest.fixture
 def host(person):
     return person("host")
+
+
+@pytest.fixture
+def cast(db, toy):
+    from tests.support.hosted import make_cast
+
+    return make_cast(toy)

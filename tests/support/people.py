@@ -13,7 +13,7 @@ from foldstack_platform.jobs.models import Job
 from foldstack_workers.runner import run_next
 
 
-def run_jobs(*queues):
+def run_jobs(*queues, may_crash=False):
     """Run queued jobs, without their delays, until none is left. A job that crashes fails the test."""
     queues = queues or tuple(QUEUES)
     for _ in range(10_000):
@@ -25,7 +25,7 @@ def run_jobs(*queues):
             if waiting.exclude(kind="round").exists():
                 waiting.filter(kind="round").update(run_after=timezone.now() + timezone.timedelta(days=1))
         crashed = Job.objects.filter(error__contains="Traceback").first()
-        assert crashed is None, crashed.error
+        assert may_crash or crashed is None, crashed.error
     raise AssertionError("the jobs never end")
 
 

@@ -72,7 +72,8 @@ class Server:
     def __init__(self, home, command=(sys.executable, "-m", "foldstack"), **environment):
         self.home, self.command, self.port = Path(home), list(command), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        inherited = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "REDIS_URL")}
+        ours = ("DATABASE_URL", "REDIS_URL", "DJANGO_SETTINGS_MODULE")
+        inherited = {name: value for name, value in os.environ.items() if name not in ours}
         self.environment = {**inherited, **backend_environment(), "FOLDSTACK_HOME": str(home), **environment}
         self.log = self.home / "serve.log"
 

@@ -34,8 +34,14 @@ def download_weights(stack: Stack) -> HttpResponse:
     require_published(stack)
     details = ("cv_score", "loss_without", "copy_of")
     rows = (
-        (member.submission_id, member.key, author_of(member), member.weight, member.share)
-        + tuple(member.details[name] for name in details)
+        (
+            member.submission_id,
+            member.key,
+            author_of(member),
+            member.weight,
+            member.share,
+            *map(member.details.get, details),
+        )
         for member in members_of(stack)
     )
     return csv_response("weights.csv", ("id", "name", "author", "weight", "share", *details), rows)

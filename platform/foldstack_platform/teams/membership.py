@@ -1,7 +1,7 @@
 """Joining, leaving and running a team."""
 
 from django.db import IntegrityError, transaction
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Prefetch, Q, QuerySet
 from django.utils import timezone
 
 from foldstack_platform.accounts.models import User
@@ -18,7 +18,9 @@ def list_teams(*, actor: User, competition: Competition) -> QuerySet[Team]:
     """Every team, with its current members in `roster`."""
     require_member(actor, competition)
     roster = Membership.objects.filter(left_at=None).select_related("user")
-    return competition.teams.prefetch_related(Prefetch("memberships", roster, to_attr="roster"))
+    disbanded = Q(submissions=None) & ~Q(pk__in=roster.values("team"))
+    teams = competition.teams.exclude(pk__in=competition.teams.filter(disbanded))
+    return teams.prefetch_related(Prefetch("memberships", roster, to_attr="roster"))
 
 
 def join_competition(*, actor: User, competition: Competition, team_name: str = "") -> Membership:
