@@ -10,6 +10,7 @@ import dj_database_url
 from csp.constants import NONE, SELF
 
 from foldstack_platform.home import open_home, secret_key
+from foldstack_submissions.sandbox.limits import Limits
 
 env = os.environ.get
 PACKAGE = Path(__file__).parent
@@ -29,15 +30,18 @@ INSTALLED_APPS = [
     "foldstack_platform.files",
     "foldstack_platform.jobs",
     "foldstack_platform.leaderboards",
+    "foldstack_platform.pages",
     "foldstack_platform.stacks",
     "foldstack_platform.submissions",
     "foldstack_platform.teams",
+    "foldstack_platform.training",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "django.forms",
     "allauth",
     "allauth.account",
     "django_htmx",
@@ -56,6 +60,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "foldstack_platform.pages.failures.RefusalMiddleware",
 ]
 ROOT_URLCONF = "foldstack_platform.urls"
 WSGI_APPLICATION = "foldstack_platform.wsgi.application"
@@ -73,6 +78,8 @@ TEMPLATES = [
         },
     }
 ]
+FORM_RENDERER = "foldstack_platform.pages.forms.Renderer"
+CSRF_FAILURE_VIEW = "foldstack_platform.pages.failures.stale_form"
 TIME_ZONE = "UTC"
 USE_I18N = False
 
@@ -93,6 +100,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # Jobs.
 REDIS_URL = env("REDIS_URL", "")
 LEASE_SECONDS = float(env("FOLDSTACK_LEASE_SECONDS", "30"))
+MODEL_LIMITS = Limits.from_environment("FOLDSTACK_MODEL_")
 
 # Files.
 STORAGES: dict[str, Any] = {

@@ -2,9 +2,15 @@ from django.urls import include, path
 
 from foldstack_platform.api import api
 from foldstack_platform.health import healthz
+from foldstack_platform.pages import failures
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("api/v1/", api.urls),
     path("accounts/", include("allauth.urls")),
 ]
+
+handler400 = failures.bad_request
+handler403 = failures.forbidden
+handler404 = failures.not_found
+handler500 = failures.server_error

@@ -1,0 +1,1 @@
+"""What every page shares: view helpers, template tags, form rendering and error pages."""

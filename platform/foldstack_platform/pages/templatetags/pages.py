@@ -1,0 +1,90 @@
+"""`{% load pages %}`: numbers, times, Markdown and icons, written the same way on every page."""
+
+import math
+from datetime import UTC, datetime, tzinfo
+
+import nh3
+from django import template
+from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.core.paginator import Page
+from django.templatetags.static import static
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+
+register = template.Library()
+
+MISSING = "\N{EN DASH}"
+MINUS = "\N{MINUS SIGN}"
+# Images are left out: the content security policy would block any from another site.
+_MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("image")
+_TAGS = nh3.ALLOWED_TAGS - {"img", "map", "area", "header", "footer", "nav", "aside"}
+
+
+@register.filter
+def score(value: object) -> str:
+    """Five decimals near 1, fewer for large values and more for tiny ones. A dash where there is no number."""
+    if not isinstance(value, int | float) or not math.isfinite(value):
+        return MISSING
+    size = abs(value)
+    if size and not 1e-3 <= size < 1e12:
+        return f"{value:.3g}".replace("-", MINUS)
+    decimals = max(0, 6 - len(str(int(size))))
+    return f"{value:,.{decimals}f}".replace("-", MINUS)
+
+
+@register.filter
+def signed(value: object) -> str:
+    """A difference of scores, with its sign."""
+    return f"+{score(value)}" if isinstance(value, int | float) and value > 0 else score(value)
+
+
+@register.filter
+def percent(value: object, decimals: int = 1) -> str:
+    """A fraction as a percentage: 0.123 is 12.3%."""
+    if not isinstance(value, int | float) or not math.isfinite(value):
+        return MISSING
+    return f"{value:z,.{decimals}%}".replace("-", MINUS)
+
+
+@register.filter
+def stamp(moment: datetime | None, zone: tzinfo = UTC) -> str:
+    """An exact time: `{{ competition.ends_at|stamp:competition.zone }}`."""
+    if not moment:
+        return MISSING
+    local = moment.astimezone(zone)
+    return format_html('<time datetime="{}">{}</time>', moment.isoformat(), f"{local.day} {local:%b %Y, %H:%M %Z}")
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    """A time relative to now, with the exact one on hover."""
+    if not moment:
+        return MISSING
+    roughly = naturaltime(moment).split(", ")
+    words = roughly[0] if len(roughly) == 1 else roughly[0] + (" ago" if roughly[1].endswith("ago") else " from now")
+    exact = f"{moment.astimezone(UTC):%Y-%m-%d %H:%M %Z}"
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, words)
+
+
+@register.filter
+def markdown(text: str) -> SafeString:
+    """A user's Markdown as safe HTML. Put it inside `<div class="prose">`."""
+    html = nh3.clean(
+        _MARKDOWN.render(text),
+        tags=_TAGS,
+        link_rel="noopener noreferrer nofollow",
+        set_tag_attribute_values={"pre": {"tabindex": "0"}},  # long lines scroll, so the keyboard must reach them
+    )
+    return mark_safe(html)
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    """A decorative symbol from static/icons.svg."""
+    return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("icons.svg"), name)
+
+
+@register.filter
+def page_numbers(page: Page) -> list[int | str]:
+    return list(page.paginator.get_elided_page_range(page.number, on_each_side=1, on_ends=1))

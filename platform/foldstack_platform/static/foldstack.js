@@ -1,0 +1,26 @@
+// Small conveniences for every page. Each page works without them.
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+}, true);
+
+document.addEventListener("click", async (event) => {
+  const button = event.target.closest("[data-copy]");
+  if (!button) return;
+  const code = button.parentElement.querySelector("code");
+  getSelection().selectAllChildren(code);
+  // Over plain HTTP there is no clipboard API, but the selection can still be copied.
+  if (navigator.clipboard) await navigator.clipboard.writeText(code.textContent);
+  else document.execCommand("copy");
+  button.textContent = "Copied";
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+});
+
+// On a phone the tabs scroll sideways, and the current one may start out of sight.
+htmx.onLoad(() => {
+  for (const tab of document.querySelectorAll(".tabs [aria-current]")) {
+    const strip = tab.parentElement;
+    strip.scrollLeft = tab.offsetLeft - (strip.clientWidth - tab.clientWidth) / 2;
+  }
+});
