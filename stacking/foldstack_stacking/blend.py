@@ -6,35 +6,47 @@ from typing import Self
 import numpy as np
 
 from .decisions import Decision
-from .learners.arena import arena_for
-from .metrics import Metric, get_metric
+from .metrics import Metric
+from .newton import dispersion, objective_for
+from .objectives import Squared
 from .panel import Panel
+from .quadratic import Quadratic, expand, squared_blocks, total
 from .storage import Stored
 from .truth import Array
 
-ROUNDS = 20
+DOUBT = 0.15  # the standard deviation of a weight around its prior
+NEWTON_STEPS = 2
+SWEEPS = 40
+NEGLIGIBLE = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Roles:
+    """What is known of the learners before any row is seen."""
+
+    prior: Array  # weights that sum to 1
+    pivot: int  # the learner that the others correct; its weight alone may be negative
+    simple: list[int]  # those published alone where they score as well, simplest first
 
 
 @dataclass(eq=False)
 class Blend(Stored):
-    weights: Array  # over the learners of all levels
+    weights: Array  # over the learners of all levels, in link space; they sum to 1
     simpler: int | None = None  # the learner published instead of a blend
     decision: Decision | None = None  # for label metrics
 
     @classmethod
-    def alone(cls, count: int, index: int, metric: Metric) -> Self:
-        """One learner with its plain decision, for a fold that has no earlier rows to learn from."""
-        return cls(np.eye(count)[index], None, Decision() if metric.needs == "labels" else None)
+    def untrained(cls, roles: Roles, metric: Metric) -> Self:
+        """For a fold that has no earlier rows to learn from."""
+        return cls(roles.prior, None, Decision() if metric.needs == "labels" else None)
 
     @classmethod
-    def fit(cls, panel: Panel, metric: Metric, simple: list[int]) -> Self:
-        """Blend the learners in `panel`, unless one of the `simple` ones scores as well on the metric."""
-        # A step-like metric is too noisy to set weights, so its smooth objective does.
-        smooth = metric if metric.needs in ("values", "probabilities") else get_metric("log_loss")
-        blended = arena_for(panel, smooth).climb(ROUNDS, np.arange(panel.n_members))
-        candidates = [*(cls(np.eye(panel.n_members)[index], index) for index in simple), cls(blended)]
+    def fit(cls, panel: Panel, metric: Metric, roles: Roles) -> Self:
+        """Blend the learners in `panel`, unless a simple one scores as well on the metric."""
+        alone = np.eye(panel.n_members)
+        candidates = [*(cls(alone[index], index) for index in roles.simple), cls(_weights(panel, metric, roles))]
         losses = np.nan_to_num([candidate._tune(panel, metric) for candidate in candidates])
-        return candidates[int(np.argmax(losses <= losses.min() + 1e-9 * abs(losses.min())))]
+        return candidates[int(np.argmax(losses <= losses.min() + 1e-7 * abs(losses.min())))]
 
     def _tune(self, panel: Panel, metric: Metric) -> float:
         predictions = self.apply(panel)
@@ -44,11 +56,42 @@ class Blend(Stored):
 
     def apply(self, panel: Panel) -> Array:
         weights = self.weights[: panel.n_members]
-        if weights.max() == 1:
+        if np.count_nonzero(weights) == 1:
             return panel.member(int(weights.argmax()))
-        if panel.space.logarithmic:
-            return panel.space.unlink(panel.margin(weights))
-        return panel.average(weights)
+        if panel.space.task == "regression" and not panel.space.logarithmic:
+            return panel.average(weights)
+        links = (weights[index] * panel.space.link(panel.member(index), index) for index in np.flatnonzero(weights))
+        return panel.space.unlink(np.sum(list(links), axis=0))
 
     def decide(self, predictions: Array) -> Array:
         return predictions if self.decision is None else self.decision.apply(predictions)
+
+
+def _weights(panel: Panel, metric: Metric, roles: Roles) -> Array:
+    """Minimise the metric's smooth objective, held towards the prior: step-like metrics are too noisy for it."""
+    if panel.n_members == 1:
+        return roles.prior
+    objective, weights = objective_for(panel, metric), roles.prior
+    exact = isinstance(objective, Squared)
+    for _ in range(1 if exact else NEWTON_STEPS):
+        point = np.append(weights, np.zeros(panel.width))
+        local = total(squared_blocks(panel) if exact else expand(panel, objective, point)).moved(point)
+        weights = _descend(local, dispersion(objective, local) / DOUBT**2, roles)
+    weights = np.where(np.abs(weights) < NEGLIGIBLE, 0, weights)
+    return weights / weights.sum()
+
+
+def _descend(local: Quadratic, stiffness: float, roles: Roles) -> Array:
+    """Coordinate descent, where each step moves weight between the pivot and one other learner."""
+    count = len(roles.prior)
+    moves = np.eye(count)
+    moves[roles.pivot] -= 1
+    hessian = moves.T @ local.hessian[:count, :count] @ moves + stiffness * np.eye(count)
+    weights = local.point[:count].copy()
+    gradient = moves.T @ local.gradient[:count] + stiffness * (weights - roles.prior)
+    for _ in range(SWEEPS):
+        for index in np.delete(np.arange(count), roles.pivot):
+            step = max(-gradient[index] / max(hessian[index, index], stiffness), -weights[index])
+            weights += step * moves[:, index]
+            gradient += step * hessian[index]
+    return weights

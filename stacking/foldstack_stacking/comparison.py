@@ -69,9 +69,7 @@ def margin_of_error(terms: Array) -> float:
     return quantile * math.sqrt(squares * len(terms) / freedom)
 
 
-def paired_difference(
-    metric: Metric, y: Array, a: Array, b: Array, groups: Array | None = None
-) -> Difference:
+def paired_difference(metric: Metric, y: Array, a: Array, b: Array, groups: Array | None = None) -> Difference:
     """The score of `a` minus the score of `b`, in the metric's natural sign."""
     test = PairedTest(metric, y, groups)
     return test.difference(test.measure(a), test.measure(b))

@@ -117,9 +117,7 @@ class Bounds(Stored):
 
 
 def fit_conditioner(truth: Truth, members: Sequence[Array], rows: Array) -> Probabilities | Bounds:
-    return (
-        Bounds.fit(members, rows, truth.y) if truth.task == "regression" else Probabilities.fit(members, rows)
-    )
+    return Bounds.fit(members, rows, truth.y) if truth.task == "regression" else Probabilities.fit(members, rows)
 
 
 @dataclass(eq=False)

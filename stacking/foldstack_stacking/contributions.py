@@ -10,7 +10,7 @@ from .conditioning import fit_conditioner
 from .copies import near_copies
 from .levels import make_panel
 from .metrics import Metric, constant_prediction, get_metric
-from .newton import LinearFit, choose_penalty, fit_linear, objective_for
+from .newton import LinearFit, choose_penalty, dispersion, fit_linear, objective_for
 from .objectives import Absolute, Logistic, Squared
 from .panel import Panel, Sheet
 from .quadratic import Quadratic, anchor_point, expand, total
@@ -38,7 +38,7 @@ def credit_members(
     fit, count = fit_linear(panel, metric), panel.n_members
     local = total(fit.blocks.values())
     gram, pull = _centred(local, fit.penalty, count)
-    originals = near_copies(gram, pull, _noise(fit, local), _information(fit, local))
+    originals = near_copies(gram, pull, dispersion(fit.objective, local.moved(fit.point)), _information(fit, local))
     kept = np.unique(originals)
     basis = _basis(gram, originals, parents)
     ridge = fit.ridge[kept]
@@ -57,13 +57,6 @@ def _centred(local: Quadratic, penalty: Array, count: int) -> tuple[Array, Array
     through = np.linalg.solve((origin.hessian + penalty)[count:, count:], cross)
     gram = origin.hessian[:count, :count] - cross.T @ through
     return gram, through.T @ origin.gradient[count:] - origin.gradient[:count]
-
-
-def _noise(fit: LinearFit, local: Quadratic) -> float:
-    """The dispersion: what turns the quadratic's gains into chi-squares."""
-    if isinstance(fit.objective, Squared):
-        return max(2 * local.moved(fit.point).loss / local.rows, 1e-12)
-    return local.rows / local.hessian[-1, -1] if isinstance(fit.objective, Absolute) else 1.0
 
 
 def _information(fit: LinearFit, local: Quadratic) -> float:
@@ -87,7 +80,9 @@ def _unit(fit: LinearFit, panel: Panel, local: Quadratic) -> tuple[str, float]:
         return "log loss", 1.0
     if isinstance(fit.objective, Absolute):
         return "MAE", panel.space.scale
-    return "RMSLE" if panel.space.logarithmic else "RMSE", panel.space.scale / np.sqrt(_noise(fit, local))
+    return "RMSLE" if panel.space.logarithmic else "RMSE", panel.space.scale / np.sqrt(
+        dispersion(fit.objective, local.moved(fit.point))
+    )
 
 
 def _leave_one_out(fit: LinearFit, schedule: Schedule, basis: Array, ridge: Array) -> Array:
@@ -107,9 +102,7 @@ def _leave_one_out(fit: LinearFit, schedule: Schedule, basis: Array, ridge: Arra
         moves = lift @ (inverse[:, :kept] * -(weights / np.diag(inverse))[:kept])
         for block in valid:
             held_out = fit.blocks[block].moved(lift @ weights)
-            rises.append(
-                held_out.gradient @ moves + np.einsum("ij,ij->j", moves, held_out.hessian @ moves) / 2
-            )
+            rises.append(held_out.gradient @ moves + np.einsum("ij,ij->j", moves, held_out.hessian @ moves) / 2)
             sizes.append(held_out.rows)
     if not rises:
         return np.array([np.zeros(kept), np.full(kept, np.inf)])
@@ -150,7 +143,9 @@ def _owner_gains(panel: Panel, hidden: Sheet, metric: Metric, owner: Array) -> A
     local = total(expand(panel, objective, anchor_point(panel)))
     penalty, ridge = choose_penalty(local, objective, count)
     fit = LinearFit(objective, local.point, penalty, ridge, {})
-    originals = near_copies(*_centred(local, penalty, count), _noise(fit, local), _information(fit, local))
+    originals = near_copies(
+        *_centred(local, penalty, count), dispersion(fit.objective, local.moved(fit.point)), _information(fit, local)
+    )
     kept, intercepts = np.unique(originals), np.arange(count, len(local.point))
     origin = local.moved(np.zeros(len(local.point)))
     normal = origin.hessian + np.diag(ridge)

@@ -19,9 +19,7 @@ def exact_copies(members: Sequence[Array], rows: Array) -> list[int]:
     originals = []
     for index, member in enumerate(members):
         alike = seen.setdefault(member[probe].astype(np.float32).tobytes(), [])
-        original = next(
-            (other for other in alike if np.array_equal(members[other][rows], member[rows])), index
-        )
+        original = next((other for other in alike if np.array_equal(members[other][rows], member[rows])), index)
         if original == index:
             alike.append(index)
         originals.append(original)

@@ -96,9 +96,7 @@ class _Search:
             low, high = at[cut - 1] if cut else 0, at[cut + 1] if cut + 1 < len(at) else len(grid) - 1
             trials = np.tile(np.concatenate([[0], at, [len(grid) - 1]]), (high - low + 1, 1))
             trials[:, cut + 1] = np.arange(low, high + 1)
-            scores = np.nan_to_num(
-                self.of_confusion(np.diff(below[trials], axis=1).swapaxes(1, 2).astype(float))
-            )
+            scores = np.nan_to_num(self.of_confusion(np.diff(below[trials], axis=1).swapaxes(1, 2).astype(float)))
             if len(scores) > 3 * len(SMOOTHING):
                 scores = np.convolve(np.pad(scores, len(SMOOTHING) // 2, "edge"), SMOOTHING, "valid")
             at[cut] = low + scores.argmax()

@@ -10,12 +10,9 @@ from .conditioning import Leash, fit_conditioner
 from .contributions import credit_members
 from .copies import exact_copies
 from .learners.base import Learner
-from .learners.linear import Linear
-from .learners.registry import QUICK, SIMPLE
-from .levels import Level, Top, fit_level, fit_top, make_panel
+from .levels import Level, Top, fit_best_top, fit_levels, make_panel
 from .metrics import get_metric
 from .model import FittedStack, learners_in_use
-from .panel import Panel
 from .plan import Columns, Effort, check_settings, plan_levels, plan_passthrough
 from .problems import Problem, Refusal
 from .result import StackResult
@@ -59,9 +56,7 @@ def stack(
     """
     check_settings(effort, levels, budget)
     named = inputs.by_name(oof, "oof")
-    truth, classes = inputs.widen_classes(
-        *inputs.read_truth(y, folds, task, metric, ordered, groups, times), named
-    )
+    truth, classes = inputs.widen_classes(*inputs.read_truth(y, folds, task, metric, ordered, groups, times), named)
     members = inputs.read_predictions(truth, named, test)
     frame, test_frame = inputs.read_features(members, features, test_features)
     held = _screen(truth, members, frame, test_frame, parents) if screen else {}
@@ -127,7 +122,14 @@ def fit_stack(
     kept, distinct = np.unique(exact_copies(list(oof.values()), schedule.rows), return_inverse=True)
     names = [list(oof)[index] for index in kept]
     plan = plan_levels(
-        truth, schedule, len(names), effort=effort, learners=learners, levels=levels, budget=budget, seed=seed
+        truth,
+        schedule,
+        len(names),
+        effort=effort,
+        learners=learners,
+        levels=levels,
+        budget=budget,
+        seed=seed,
     )
     frame = inputs.as_frame(features, len(truth.y)) if any(item.uses_features for item in plan[0]) else None
     encoder = None if frame is None else plan_passthrough(frame, passthrough)
@@ -135,8 +137,8 @@ def fit_stack(
     conditioner = fit_conditioner(truth, [oof[name] for name in names], schedule.rows)
     conditioned = conditioner.apply([oof[name] for name in names])
     panel = make_panel(truth, conditioned, schedule, encoder.transform(frame) if encoder else None)
-    fitted, outputs = _fit_levels(truth, panel, schedule, plan)
-    top = _fit_best_top(truth, schedule.validated(), fitted, outputs, default_learners=not learners)
+    fitted, outputs = fit_levels(truth, panel, schedule, plan)
+    top = fit_best_top(truth, schedule.validated(), fitted, outputs)
     credit = credit_members(panel, schedule, metric, _positions(parents, list(oof), distinct), seed)
 
     leash = Leash.fit(panel.sheet, schedule.ordered)
@@ -154,45 +156,8 @@ def fit_stack(
         top.blend,
     )
     method, fold = method_of(model, schedule.can_validate), schedule.validated().fold_of_rows(len(truth.y))
-    summary = Summary(
-        truth, effort, model, method, oof, conditioned, distinct.tolist(), outputs, top, credit, fold
-    )
+    summary = Summary(truth, effort, model, method, oof, conditioned, distinct.tolist(), outputs, top, credit, fold)
     return _result(summary, {name: members[name].test for name in names}, test_features)
-
-
-def _fit_levels(
-    truth: Truth, panel: Panel, schedule: Schedule, plan: list[list[Learner]]
-) -> tuple[list[Level], list[Array]]:
-    level, below = fit_level(panel, schedule, plan[0])
-    levels, outputs, validated = [level], list(below), schedule.validated()
-    for learners in plan[1:]:
-        upper = make_panel(truth, below, validated, panel.sheet.features)
-        level, below = fit_level(upper, validated, learners, untrained=below[_default(level.learners)])
-        levels.append(level)
-        outputs += below
-    return levels, outputs
-
-
-def _default(learners: list[Learner]) -> int:
-    """The learner to trust where there is no evidence yet."""
-    return next((index for index, learner in enumerate(learners) if type(learner) is Linear), 0)
-
-
-def _fit_best_top(
-    truth: Truth, schedule: Schedule, levels: list[Level], outputs: list[Array], default_learners: bool
-) -> Top:
-    """The blend of all learners, or of the quick ones if that validates better: more effort never scores worse."""
-    first = levels[0].learners
-    simple = [index for index, learner in enumerate(first) if type(learner) in SIMPLE]
-    top = fit_top(truth, outputs, schedule, simple, _default(first))
-    if not default_learners or len(outputs) <= len(QUICK):
-        return top
-    quick = fit_top(truth, outputs[: len(QUICK)], schedule, simple, _default(first))
-    as_loss = get_metric(truth.metric).as_loss
-    if as_loss(top.score) < as_loss(quick.score):
-        return top
-    quick.blend.weights = np.pad(quick.blend.weights, (0, len(outputs) - len(QUICK)))
-    return quick
 
 
 def _reads_features(levels: list[Level], top: Top) -> bool:
@@ -213,9 +178,7 @@ def _positions(parents: Parents | None, names: list[str], distinct: Array) -> di
     }
 
 
-def _result(
-    summary: Summary, tests: dict[str, Array | None], test_features: "pd.DataFrame | None"
-) -> StackResult:
+def _result(summary: Summary, tests: dict[str, Array | None], test_features: "pd.DataFrame | None") -> StackResult:
     model, zeros = summary.model, dict.fromkeys(summary.members, 0.0)
     given = {name: test for name, test in tests.items() if test is not None}
     predictions = model.predict(given, test_features) if len(given) == len(tests) else None

@@ -85,15 +85,11 @@ def _check_settings(
     if repeats > 1 and scheme in ("time", "holdout"):
         raise Refusal.of("bad_repeats", f"The {scheme} scheme cannot be repeated. Set repeats to 1.")
     if scheme == "holdout" and not 0 < holdout < 1:
-        raise Refusal.of(
-            "bad_holdout", f"The holdout is a share between 0 and 1, such as 0.2, not {holdout}."
-        )
+        raise Refusal.of("bad_holdout", f"The holdout is a share between 0 and 1, such as 0.2, not {holdout}.")
     if scheme == "grouped" and groups is None:
         raise Refusal.of("groups_needed", "Grouped folds need to know each row's group. Name a group column.")
     if times is not None and scheme not in ("time", "holdout"):
-        message = (
-            f"The {scheme} scheme would fit on later rows. Choose time or holdout, or drop the time column."
-        )
+        message = f"The {scheme} scheme would fit on later rows. Choose time or holdout, or drop the time column."
         raise Refusal.of("times_ignored", message)
 
 

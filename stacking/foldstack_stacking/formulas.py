@@ -75,9 +75,7 @@ def _one_against_rest(formula: Callable[[Array, Array], float], y: Array, scores
 
 def _share_below(ordered: Array, values: Array) -> Array:
     """The share of `ordered` under each value, with ties counted as half."""
-    return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / (
-        2 * len(ordered)
-    )
+    return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / (2 * len(ordered))
 
 
 def _binary_auc(positive: Array, scores: Array) -> float:

@@ -20,31 +20,23 @@ def read_truth(
 ) -> tuple[Truth, list[Any]]:
     """The truth, and the class labels in column order."""
     if task not in TASKS:
-        raise Refusal.of(
-            "unknown_task", f"There is no task called {task!r}. Choose one of: {', '.join(TASKS)}."
-        )
+        raise Refusal.of("unknown_task", f"There is no task called {task!r}. Choose one of: {', '.join(TASKS)}.")
     scorer = get_metric(metric or DEFAULT_METRIC[task], task)
     labels, classes = _read_labels(_column(y, "y"), task)
     if scorer.objective == "squared_log" and labels.min() < 0:
-        raise Refusal.of(
-            "negative_labels", "RMSLE needs labels of zero or more. Use rmse, or shift the labels."
-        )
+        raise Refusal.of("negative_labels", "RMSLE needs labels of zero or more. Use rmse, or shift the labels.")
     codes = [
         None if values is None else _codes(_column(values, name, len(labels)), name)[1]
         for name, values in (("groups", groups), ("times", times))
     ]
-    return Truth(
-        task, scorer.name, labels, _read_folds(folds, len(labels)), len(classes), ordered, *codes
-    ), classes
+    return Truth(task, scorer.name, labels, _read_folds(folds, len(labels)), len(classes), ordered, *codes), classes
 
 
 def _column(values: Any, name: str, rows: int | None = None) -> Array:
     array = np.asarray(values)
     array = array[:, 0] if array.shape[1:] == (1,) else array
     if array.ndim != 1 or not len(array) or len(array) != (rows or len(array)):
-        raise Refusal.of(
-            "bad_shape", f"{name} is shaped {array.shape}. Give one value for each training row."
-        )
+        raise Refusal.of("bad_shape", f"{name} is shaped {array.shape}. Give one value for each training row.")
     return array
 
 
@@ -54,9 +46,7 @@ def _codes(values: Array, name: str) -> tuple[Array, Array]:
             return np.unique(values, return_inverse=True)
     except TypeError:
         pass  # None and pandas' NA neither compare nor sort
-    raise Refusal.of(
-        "missing_values", f"{name} has gaps, or mixes text and numbers. Fill or drop those rows."
-    )
+    raise Refusal.of("missing_values", f"{name} has gaps, or mixes text and numbers. Fill or drop those rows.")
 
 
 def _read_labels(y: Array, task: Task) -> tuple[Array, list[Any]]:
@@ -79,9 +69,7 @@ def _read_folds(folds: Any, rows: int) -> Array:
         message = f"folds is shaped {table.shape}. Give a fold number for each of the {rows:,} rows of y."
         raise Refusal.of("bad_shape", message)
     if not ((table == np.floor(table)) & (table >= -1) & (table < 1e7)).all():
-        raise Refusal.of(
-            "bad_folds", "Folds are small whole numbers from 0, or -1 for a row that is never scored."
-        )
+        raise Refusal.of("bad_folds", "Folds are small whole numbers from 0, or -1 for a row that is never scored.")
     return table.astype(np.int32).reshape(rows, -1)
 
 
@@ -101,9 +89,7 @@ def widen_classes(truth: Truth, classes: list[Any], oof: Mapping[str, Any]) -> t
     if not all(label in range(width[0]) for label in classes):
         return truth, classes
     y = np.array(classes, dtype=np.intp)[truth.y]
-    widened = Truth(
-        truth.task, truth.metric, y, truth.folds, width[0], truth.ordered, truth.groups, truth.times
-    )
+    widened = Truth(truth.task, truth.metric, y, truth.folds, width[0], truth.ordered, truth.groups, truth.times)
     return widened, list(range(width[0]))
 
 
@@ -124,9 +110,7 @@ def read_members(
     rows = None if scored is None else len(scored)
     for name, values in members.items():
         try:
-            arrays[name] = _read_member(
-                name, values, rows, (n_classes,) if task == "multiclass" else (), task
-            )
+            arrays[name] = _read_member(name, values, rows, (n_classes,) if task == "multiclass" else (), task)
             rows = len(arrays[name])
             _check_finite(name, arrays[name], scored)
         except Refusal as refusal:
@@ -153,9 +137,7 @@ def _check_finite(name: str, array: Array, scored: Array | None) -> None:
     bad = ~np.isfinite(array).reshape(len(array), -1).all(axis=1)
     rows = np.flatnonzero(bad if scored is None else bad & scored)
     if len(rows):
-        message = (
-            f"{name!r} is NaN or infinite on {len(rows):,} rows (first: row {rows[0]}). Predict every row."
-        )
+        message = f"{name!r} is NaN or infinite on {len(rows):,} rows (first: row {rows[0]}). Predict every row."
         raise Refusal([Problem("not_finite", message, len(rows), tuple(map(str, rows[:5])))])
 
 
@@ -169,9 +151,7 @@ def read_predictions(truth: Truth, oof: Mapping[str, Any], test: Any) -> dict[st
         return {name: Predictions(array) for name, array in arrays.items()}
     named = by_name(test, "test")
     if unpaired := sorted(set(named) ^ set(arrays)):
-        message = (
-            f"oof and test must name the same members. These are in only one: {', '.join(unpaired[:10])}."
-        )
+        message = f"oof and test must name the same members. These are in only one: {', '.join(unpaired[:10])}."
         raise Refusal.of("unpaired_members", message)
     tests = read_members(named, truth.n_classes, truth.task)
     return {name: Predictions(array, tests[name]) for name, array in arrays.items()}
@@ -199,9 +179,7 @@ def as_frame(features: Any, rows: int) -> "pd.DataFrame | None":
 
     frame = pd.DataFrame(features).rename(columns=str).reset_index(drop=True)
     if len(frame) != rows:
-        message = (
-            f"The features have {len(frame):,} rows, and their predictions {rows:,}. Give one row for each."
-        )
+        message = f"The features have {len(frame):,} rows, and their predictions {rows:,}. Give one row for each."
         raise Refusal.of("bad_shape", message)
     return frame
 

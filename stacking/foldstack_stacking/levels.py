@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .blend import Blend
+from .blend import Blend, Roles
 from .learners.base import Learner
+from .learners.linear import Linear
+from .learners.registry import QUICK, SIMPLE
 from .metrics import get_metric
 from .panel import Panel, Sheet
 from .schedule import Schedule
@@ -40,9 +42,7 @@ class Top:
     score: float
 
 
-def make_panel(
-    truth: Truth, inputs: Sequence[Array], schedule: Schedule, features: Array | None = None
-) -> Panel:
+def make_panel(truth: Truth, inputs: Sequence[Array], schedule: Schedule, features: Array | None = None) -> Panel:
     space = Space.fit(truth.task, get_metric(truth.metric), inputs, schedule.rows)
     return Panel.whole(Sheet(space, inputs, schedule.rows, schedule.edges, truth.y, features))
 
@@ -71,25 +71,59 @@ def fit_level(
     return Level(panel.space, learners), outputs
 
 
-def fit_top(
-    truth: Truth, outputs: Sequence[Array], schedule: Schedule, simple: list[int], default: int
-) -> Top:
-    """Cross-validate the blend's weights, the choice of a simpler learner and the thresholds, all as one.
+def fit_levels(
+    truth: Truth, panel: Panel, schedule: Schedule, plan: list[list[Learner]]
+) -> tuple[list[Level], list[Array]]:
+    """The fitted levels, and the out-of-fold predictions of all their learners in order."""
+    level, below = fit_level(panel, schedule, plan[0])
+    levels, outputs, validated = [level], list(below), schedule.validated()
+    for learners in plan[1:]:
+        upper = make_panel(truth, below, validated, panel.sheet.features)
+        level, below = fit_level(upper, validated, learners, untrained=below[_roles(level.learners).pivot])
+        levels.append(level)
+        outputs += below
+    return levels, outputs
 
-    The learner numbered `default` predicts a fold that has nothing to train on.
-    """
+
+def _roles(learners: list[Learner], first_level: int | None = None) -> Roles:
+    """Learners of the first level start from the weights that they declare, and the pivot takes the rest."""
+    first = learners[:first_level]
+    kinds = [type(learner) for learner in first]
+    pivot = kinds.index(Linear) if Linear in kinds else len(first) - 1
+    prior = np.zeros(len(learners))
+    if Linear in kinds:
+        prior[: len(first)] = [learner.prior_weight for learner in first]
+        prior[pivot] = 1 - prior.sum()
+    else:
+        prior[: len(first)] = 1 / len(first)
+    return Roles(prior, pivot, [index for index, kind in enumerate(kinds) if kind in SIMPLE])
+
+
+def fit_best_top(truth: Truth, schedule: Schedule, levels: list[Level], outputs: list[Array]) -> Top:
+    """The blend of all learners, or of the quick ones if that validates better: more effort never scores worse."""
+    learners = [learner for level in levels for learner in level.learners]
+    top = fit_top(truth, outputs, schedule, _roles(learners, len(levels[0].learners)))
+    count = len(QUICK)
+    if len(learners) <= count or tuple(map(type, learners[:count])) != QUICK:
+        return top
+    quick = fit_top(truth, outputs[:count], schedule, _roles(learners[:count]))
+    as_loss = get_metric(truth.metric).as_loss
+    if as_loss(top.score) < as_loss(quick.score):
+        return top
+    quick.blend.weights = np.pad(quick.blend.weights, (0, len(learners) - count))
+    return quick
+
+
+def fit_top(truth: Truth, outputs: Sequence[Array], schedule: Schedule, roles: Roles) -> Top:
+    """Cross-validate the blend's weights, the choice of a simpler learner and the thresholds, all as one."""
     metric, panel = get_metric(truth.metric), make_panel(truth, outputs, schedule)
     predictions = np.full(outputs[0].shape, np.nan)
     decisions = predictions.copy() if metric.needs == "labels" else predictions
     for train, valid in schedule.splits():
-        blend = (
-            Blend.fit(panel.part(train), metric, simple)
-            if train
-            else Blend.alone(len(outputs), default, metric)
-        )
+        blend = Blend.fit(panel.part(train), metric, roles) if train else Blend.untrained(roles, metric)
         validation = panel.part(valid)
         predictions[validation.rows] = predicted = blend.apply(validation)
         decisions[validation.rows] = blend.decide(predicted)
-    rows = np.sort(schedule.rows)
+    rows = np.flatnonzero(schedule.fold_of_rows(len(truth.y)) >= 0)
     score = metric.score(truth.y[rows], decisions[rows])
-    return Top(panel.space, Blend.fit(panel, metric, simple), predictions, decisions, score)
+    return Top(panel.space, Blend.fit(panel, metric, roles), predictions, decisions, score)

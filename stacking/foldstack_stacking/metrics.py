@@ -70,9 +70,7 @@ def _label_metric(
         n_classes = 2 if predictions.ndim == 1 else predictions.shape[1]
         return float(of_confusion(formulas.confusion(y, formulas.decide(predictions), n_classes)))
 
-    return Metric(
-        name, label, True, CLASSIFICATION, "labels", formula, influence=influence, of_confusion=of_confusion
-    )
+    return Metric(name, label, True, CLASSIFICATION, "labels", formula, influence=influence, of_confusion=of_confusion)
 
 
 def _map_at(k: int) -> Metric:
@@ -96,12 +94,8 @@ METRICS: dict[str, Metric] = {
             objective="squared",
             **_mean_of(formulas.explained_variance_terms),
         ),
-        Metric(
-            "log_loss", "Log loss", False, CLASSIFICATION, "probabilities", **_mean_of(formulas.log_losses)
-        ),
-        Metric(
-            "brier", "Brier score", False, CLASSIFICATION, "probabilities", **_mean_of(formulas.brier_losses)
-        ),
+        Metric("log_loss", "Log loss", False, CLASSIFICATION, "probabilities", **_mean_of(formulas.log_losses)),
+        Metric("brier", "Brier score", False, CLASSIFICATION, "probabilities", **_mean_of(formulas.brier_losses)),
         Metric(
             "roc_auc",
             "ROC AUC",

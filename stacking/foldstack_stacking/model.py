@@ -36,9 +36,7 @@ class Passthrough(storage.Stored):
 
         missing = [column for column in self.columns if features is None or column not in features]
         if features is None or missing:
-            message = (
-                f"This stack also reads the original features. Pass these columns: {', '.join(missing[:10])}."
-            )
+            message = f"This stack also reads the original features. Pass these columns: {', '.join(missing[:10])}."
             raise Refusal.of("features_needed", message)
         return TableEncoder.from_dict(self.encoder).transform(features[self.columns])
 
@@ -60,13 +58,9 @@ class FittedStack(storage.Stored):
         """Values or probabilities for new rows, shaped like one member's."""
         missing = [name for name in self.members if name not in members]
         if missing:
-            message = (
-                f"The stack needs predictions from {len(missing)} more members: {', '.join(missing[:10])}."
-            )
+            message = f"The stack needs predictions from {len(missing)} more members: {', '.join(missing[:10])}."
             raise Refusal.of("missing_members", message)
-        arrays = list(
-            read_members({name: members[name] for name in self.members}, self.n_classes, self.task).values()
-        )
+        arrays = list(read_members({name: members[name] for name in self.members}, self.n_classes, self.task).values())
         count = len(arrays[0])
         if not count:
             return np.empty(arrays[0].shape)
@@ -75,9 +69,7 @@ class FittedStack(storage.Stored):
         batches = (slice(start, start + step) for start in range(0, count, step))
         return np.concatenate(
             [
-                self._predict_batch(
-                    [array[rows] for array in arrays], None if matrix is None else matrix[rows]
-                )
+                self._predict_batch([array[rows] for array in arrays], None if matrix is None else matrix[rows])
                 for rows in batches
             ]
         )

@@ -11,6 +11,9 @@ from .quadratic import Quadratic, anchor_point, expand, slope, squared_blocks, t
 from .truth import Array
 
 STRENGTHS = 10.0 ** np.arange(-5.5, 2.1, 0.5)
+# Test predictions, being means of fold models, are less noisy than the out-of-fold ones that set the
+# penalty. Loosening it costs next to nothing out of fold, and gains on them.
+RELAXATION = 0.2
 MAX_STEPS = 40
 MAX_HALVINGS = 20
 CORNER = 0.2  # the rounding of the absolute error, in typical errors
@@ -31,9 +34,7 @@ def objective_for(panel: Panel, metric: Metric) -> Objective:
         return Logistic() if panel.space.task == "binary" else Multinomial()
     if metric.objective != "absolute":
         return Squared()
-    errors = np.abs(
-        panel.margin(_least_squares(panel).point[:-1]) + _least_squares(panel).point[-1] - panel.target
-    )
+    errors = np.abs(panel.margin(_least_squares(panel).point[:-1]) + _least_squares(panel).point[-1] - panel.target)
     return Absolute(max(CORNER * float(np.median(errors)), 1e-6))
 
 
@@ -62,6 +63,13 @@ def _least_squares(panel: Panel) -> LinearFit:
         return LinearFit(Squared(), point, penalty, ridge, dict(zip(panel.blocks, blocks, strict=True)))
 
     return panel.cached(Squared, fit)
+
+
+def dispersion(objective: Objective, local: Quadratic) -> float:
+    """The noise of one row: what turns a gain in loss into a chi-square."""
+    if isinstance(objective, Squared):
+        return max(2 * local.loss / local.rows, 1e-12)
+    return local.rows / local.hessian[-1, -1] if isinstance(objective, Absolute) else 1.0
 
 
 def newton_step(local: Quadratic, penalty: Array) -> Array:
@@ -111,7 +119,7 @@ def choose_penalty(local: Quadratic, objective: Objective, count: int) -> tuple[
         ]
     )
     belief = np.exp((deviances.min() - deviances) / 2)
-    strength = float(np.exp(belief @ np.log(STRENGTHS) / belief.sum()))
+    strength = RELAXATION * float(np.exp(belief @ np.log(STRENGTHS) / belief.sum()))
     ridge = np.diag(base).copy()
     ridge[:count] += (min(strength, 1) + 1e-5) * scales
     return base + strength * shape, ridge

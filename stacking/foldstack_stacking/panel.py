@@ -117,6 +117,10 @@ class Panel:
         return len(self.sheet.members)
 
     @property
+    def n_features(self) -> int:
+        return 0 if self.sheet.features is None else self.sheet.features.shape[1]
+
+    @property
     def width(self) -> int:
         """Numbers per prediction: the class count of a multiclass task, else 1."""
         return self.sheet.members[0][0].size
@@ -154,9 +158,9 @@ class Panel:
         """All predictions, shaped (members, rows[, classes])."""
         return np.stack([self.member(index) for index in range(self.n_members)])
 
-    def links(self) -> Array:
-        """All margins in float32, shaped (members, rows[, classes])."""
-        links = np.concatenate([self.sheet.deviations[:, span] for span in self.spans], axis=1)
+    def links(self, members: Array) -> Array:
+        """Some members' margins in float32, shaped (members, rows[, classes])."""
+        links = np.concatenate([self.sheet.deviations[members, span] for span in self.spans], axis=1)
         links += self.gather(self.sheet.anchor)
         return links
 

@@ -52,7 +52,8 @@ def plan_levels(
     elif n_members == 1:
         chosen = [BestSingle()]
     else:
-        chosen = [kind() for kind in (SIMPLE if levels == 1 else EFFORTS[effort])]
+        kinds = SIMPLE if levels == 1 else EFFORTS[effort]
+        chosen = [kind() for kind in kinds if truth.task in kind.tasks]
     chosen = [replace(learner).set_params(**settings) for learner in chosen]
     for learner in chosen:
         learner.check_task()
@@ -73,9 +74,7 @@ def plan_passthrough(features: "pd.DataFrame | None", passthrough: Columns) -> P
     else:
         columns = [passthrough] if isinstance(passthrough, str) else [str(column) for column in passthrough]
     if unknown := [column for column in columns if column not in available]:
-        message = (
-            f"The features have no column called {', '.join(unknown[:10])}. Pass all, none or column names."
-        )
+        message = f"The features have no column called {', '.join(unknown[:10])}. Pass all, none or column names."
         raise Refusal.of("unknown_feature", message)
     if features is None or not columns:
         return None

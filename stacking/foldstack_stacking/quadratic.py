@@ -65,9 +65,7 @@ def expand(panel: Panel, objective: Objective, point: Array) -> list[Quadratic]:
 def slope(panel: Panel, objective: Objective, point: Array) -> tuple[float, Array]:
     """The loss and its gradient, which cost a fraction of the Hessian."""
     chunks = (span for block in panel.blocks for span in panel.sheet.chunks(block))
-    losses, gradients, _ = zip(
-        *(_first_order(panel.sheet, span, objective, point) for span in chunks), strict=True
-    )
+    losses, gradients, _ = zip(*(_first_order(panel.sheet, span, objective, point) for span in chunks), strict=True)
     return sum(losses), np.sum(gradients, axis=0)
 
 

@@ -28,9 +28,7 @@ class Schedule:
     def of(cls, truth: Truth) -> Self:
         rows = np.flatnonzero(truth.scored)
         if not len(rows):
-            raise Refusal.of(
-                "no_scored_rows", "Every row's fold is -1, so nothing can be scored. Check the folds."
-            )
+            raise Refusal.of("no_scored_rows", "Every row's fold is -1, so nothing can be scored. Check the folds.")
         groups = None if truth.groups is None else truth.groups[rows]
         fold, ordered = _compact(truth.folds[rows, 0]), truth.ordered
         if not fold.any():
@@ -85,9 +83,7 @@ def _split_holdout(truth: Truth, rows: Array, groups: Array | None, ordered: boo
     for n_folds in range(HOLDOUT_FOLDS, 1, -1):
         try:
             scheme = "time" if ordered else "stratified"
-            folds = make_folds(
-                truth.y[rows], truth.task, scheme=scheme, n_folds=n_folds, groups=groups, times=times
-            )
+            folds = make_folds(truth.y[rows], truth.task, scheme=scheme, n_folds=n_folds, groups=groups, times=times)
         except Refusal:
             continue
         return folds[:, 0].astype(np.intp) + ordered

@@ -23,11 +23,7 @@ CORRELATION_CELLS = 10_000_000
 def method_of(model: FittedStack, validated: bool = True) -> tuple[str, str]:
     """A short label and a sentence."""
     learners = [learner for level in model.levels for learner in level.learners]
-    used = [
-        learners[index]
-        for index in np.argsort(-model.blend.weights, kind="stable")
-        if model.blend.weights[index]
-    ]
+    used = [learners[index] for index in np.argsort(-model.blend.weights, kind="stable") if model.blend.weights[index]]
     label, count = used[0].label, len(model.members)
     if count == 1 and model.blend.simpler is not None:
         return (
@@ -56,9 +52,7 @@ def method_of(model: FittedStack, validated: bool = True) -> tuple[str, str]:
 def member_weights(model: FittedStack) -> Array:
     """Each member's weight through the linear parts of the learners that the blend uses."""
     carried = np.zeros(len(model.levels[-1].learners))
-    for level, direct in zip(
-        model.levels[::-1], split_by_level(model.levels, model.blend.weights)[::-1], strict=True
-    ):
+    for level, direct in zip(model.levels[::-1], split_by_level(model.levels, model.blend.weights)[::-1], strict=True):
         count = len(level.space.floors)
         own = [learner.member_weights() for learner in level.learners]
         carried = (direct + carried) @ [np.full(count, 1 / count) if part is None else part for part in own]
@@ -191,9 +185,7 @@ class Summary:
                     "copy_of": None if original == name else original,
                     "neighbour": names[neighbour] if len(names) > 1 else None,
                     "neighbour_correlation": others[position, neighbour],
-                    "diversity": 1 - np.delete(correlations[position], position).mean()
-                    if len(names) > 1
-                    else None,
+                    "diversity": 1 - np.delete(correlations[position], position).mean() if len(names) > 1 else None,
                     "within_noise_of_best": noise[index],
                 }
             )
@@ -207,9 +199,7 @@ class Summary:
         rows = evenly(self.rows, max(200, CORRELATION_CELLS // (len(self.conditioned) * width)))
         y = self.truth.y[rows]
         target = y if width == 1 else y[:, None] == np.arange(width)
-        residuals = np.stack(
-            [(values[rows] - target).ravel() for values in self.conditioned], dtype=np.float64
-        )
+        residuals = np.stack([(values[rows] - target).ravel() for values in self.conditioned], dtype=np.float64)
         residuals -= residuals.mean(axis=1, keepdims=True)
         gram = residuals @ residuals.T
         norms = np.sqrt(np.diag(gram)).clip(1e-150, None)

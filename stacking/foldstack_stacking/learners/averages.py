@@ -106,7 +106,5 @@ class BaggedHillClimbing(HillClimbing):
         arena, random = arena_for(panel, self.scorer), np.random.default_rng(self.seed)
         champion, size = arena.solo_losses.argmin(), (panel.n_members + 1) // 2
         halves = (random.choice(panel.n_members, size, replace=False) for _ in range(self.bags))
-        self.weights_ = np.mean(
-            [arena.climb(self.rounds, np.union1d(half, champion)) for half in halves], axis=0
-        )
+        self.weights_ = np.mean([arena.climb(self.rounds, np.union1d(half, champion)) for half in halves], axis=0)
         return self

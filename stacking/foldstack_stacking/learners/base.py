@@ -30,6 +30,7 @@ class Learner(Stored, ABC):
     label: ClassVar[str]
     tasks: ClassVar[tuple[Task, ...]] = TASKS
     uses_features: ClassVar[bool] = False
+    prior_weight: ClassVar[float] = 0.0  # in the final blend, beside the linear stack, before any evidence
     learns: ClassVar[bool] = True  # False where labels play no part, so that folds need no refit
 
     task: Task = "regression"
@@ -87,8 +88,11 @@ class PiecewiseLearner(Learner):
     @abstractmethod
     def apply_piece(self, piece: Panel) -> Array: ...
 
+    def row_cells(self, panel: Panel) -> int:
+        return panel.n_members * panel.width + panel.n_features
+
     def apply(self, panel: Panel) -> Array:
-        limit = max(64, PIECE_CELLS // (panel.n_members * panel.width))
+        limit = max(64, PIECE_CELLS // self.row_cells(panel))
         return np.concatenate([self.apply_piece(piece) for piece in panel.pieces(limit)])
 
 

@@ -51,9 +51,7 @@ class NonNegativeLeastSquares(Linear):
         origin = total(fit.blocks.values()).moved(np.zeros(len(fit.point)))
         factor = np.linalg.cholesky(origin.hessian + fit.penalty)
         lowest = np.where(np.arange(len(fit.point)) < count, 0, -np.inf)
-        solved = lsq_linear(
-            factor.T, -np.linalg.solve(factor, origin.gradient), (lowest, np.inf), method="bvls"
-        )
+        solved = lsq_linear(factor.T, -np.linalg.solve(factor, origin.gradient), (lowest, np.inf), method="bvls")
         return self._keep(replace(fit, point=np.maximum(solved.x, lowest)), count)
 
     def refit(self, part: Panel) -> Self:

@@ -1,15 +1,19 @@
 """Every meta-learner by name, and those that each effort runs. To add a learner, list it here."""
 
 from ..problems import Refusal
+from .adaptive import Adaptive, TwoScales
 from .averages import BaggedHillClimbing, BestSingle, GeometricMean, HillClimbing, Mean, WeightedMean
 from .base import Learner
+from .boosting import BoostedTrees
+from .forest import ExtraTrees
 from .linear import Linear, NonNegativeLeastSquares
+from .network import NeuralNetwork
 from .votes import MajorityVote, Median, RankMean, WeightedVote
 
 # From the simplest up: one of these is published wherever stacking does not beat it.
 SIMPLE: tuple[type[Learner], ...] = (BestSingle, Mean, HillClimbing)
 QUICK = (*SIMPLE, Linear)
-FULL = (*QUICK,)
+FULL = (*QUICK, TwoScales, Adaptive, BoostedTrees, ExtraTrees, NeuralNetwork)
 ON_REQUEST = (
     WeightedMean,
     Median,

@@ -39,9 +39,7 @@ class RankMean(Average):
     def learn(self, panel: Panel) -> Self:
         self.weights_ = np.full(panel.n_members, 1 / panel.n_members)
         levels = np.linspace(0, 1, min(RANK_KNOTS, len(panel) + 1))
-        self.quantiles_ = np.stack(
-            [np.quantile(panel.member(index), levels) for index in range(panel.n_members)]
-        )
+        self.quantiles_ = np.stack([np.quantile(panel.member(index), levels) for index in range(panel.n_members)])
         return self
 
     def apply(self, panel: Panel) -> Array:
@@ -67,9 +65,7 @@ class MajorityVote(Average):
         votes = panel.average(self.weights_) / (2 * panel.n_members)
         for index in np.flatnonzero(self.weights_):
             labels = formulas.decide(panel.member(index))
-            votes += self.weights_[index] * (
-                labels if votes.ndim == 1 else labels[:, None] == np.arange(panel.width)
-            )
+            votes += self.weights_[index] * (labels if votes.ndim == 1 else labels[:, None] == np.arange(panel.width))
         return votes / (1 + 1 / (2 * panel.n_members))
 
 
@@ -79,9 +75,7 @@ class WeightedVote(MajorityVote):
     name, label = "weighted_vote", "Weighted vote"
 
     def learn(self, panel: Panel) -> Self:
-        right = np.array(
-            [formulas.hits(panel.y, panel.member(index)).sum() for index in range(panel.n_members)]
-        )
+        right = np.array([formulas.hits(panel.y, panel.member(index)).sum() for index in range(panel.n_members)])
         merit = np.log((right + 1) / (len(panel) - right + 1) * max(panel.width - 1, 1)).clip(1e-9, None)
         self.weights_ = merit / merit.sum()
         return self
