@@ -13,5 +13,5 @@ api = NinjaAPI(
     description="Send `Authorization: Bearer TOKEN`. Work that is queued answers 202 with an id and a state.",
 )
 add_error_handlers(api)
-for app in ("accounts", "competitions", "teams", "submissions", "stacks", "leaderboards"):
+for app in ("accounts", "competitions", "teams", "submissions", "stacks", "leaderboards", "training"):
     api.add_router("", f"foldstack_platform.{app}.api.router", tags=[app])

@@ -81,12 +81,7 @@ def test_a_rare_or_missing_class_stops_no_model(name, rare_rows):
 
 @pytest.mark.parametrize(
     "parameters",
-    [
-        {option.name: choice}
-        for option in FEATURE_OPTIONS[:-2]
-        for choice in option.choices
-        if choice != option.default
-    ]
+    [{option.name: choice} for option in FEATURE_OPTIONS[:-2] for choice in option.choices if choice != option.default]
     + [
         {"polynomial": 2},
         {"splines": 4},
@@ -121,9 +116,7 @@ def test_one_column_of_text_or_categories_is_enough(column):
 
 def test_rmsle_fits_the_logarithm():
     table, y = pd.DataFrame({"x": SIZE.clip(-1, 1)}), np.expm1(3 + 2 * SIZE.clip(-1, 1))
-    np.testing.assert_allclose(
-        predict("linear", "regression", {"alpha": 1e-6}, table, y, "rmsle"), y[TRAIN:], 1e-5
-    )
+    np.testing.assert_allclose(predict("linear", "regression", {"alpha": 1e-6}, table, y, "rmsle"), y[TRAIN:], 1e-5)
     with pytest.raises(Refusal, match="never negative"):
         predict("linear", "regression", {"target": "log"}, y=SIZE)
 
@@ -131,9 +124,7 @@ def test_rmsle_fits_the_logarithm():
 def test_bad_parameters_are_all_named_at_once():
     with pytest.raises(Refusal, match="Did you mean n_estimators") as refusal:
         from_catalogue("lightgbm", {"n_estimator": 5, "num_leaves": 2.5, "text": "/tmp/words", "seed": "nan"})
-    assert [problem.code for problem in refusal.value.problems] == ["unknown_parameter"] + [
-        "bad_parameter"
-    ] * 3
+    assert [problem.code for problem in refusal.value.problems] == ["unknown_parameter"] + ["bad_parameter"] * 3
 
 
 def test_unknown_and_uninstalled_models_are_refused():
@@ -157,9 +148,7 @@ def test_a_parameter_is_only_ever_a_bounded_number_a_flag_or_a_listed_word(param
     value = parameter.parse(given_value)
     if value is not None:
         assert type(value) is type(parameter.default)
-        assert (
-            isinstance(value, bool) or value in parameter.choices or parameter.low <= value <= parameter.high
-        )
+        assert isinstance(value, bool) or value in parameter.choices or parameter.low <= value <= parameter.high
 
 
 def starters(table, task="binary"):

@@ -98,7 +98,7 @@ def test_subprocess_training_equals_cross_val_predict_and_kept_models_predict_al
     model, estimator = case()
     logs = []
     runner = Runner(monitor=Monitor(on_log=logs.append))
-    plan = plan_fits(MULTICLASS)
+    plan = plan_fits(MULTICLASS).values()
     results = [runner.train_fold(model, FoldData.of(MULTICLASS, X, X_TEST, split)) for split in plan]
     member = assemble(MULTICLASS, [(split, r.valid, r.test) for split, r in zip(plan, results, strict=True)])
 
@@ -122,7 +122,7 @@ class Model:
 build = Model
 """
     logs = []
-    data = FoldData.of(REGRESSION, X, None, plan_fits(REGRESSION)[0])
+    data = FoldData.of(REGRESSION, X, None, plan_fits(REGRESSION)[0, 0])
     result = Runner(monitor=Monitor(on_log=logs.append)).train_fold(from_file("m.py", source), data)
     assert result.kept is None
     assert "was not kept" in logs[-1]
@@ -130,7 +130,7 @@ build = Model
 
 
 def test_a_fold_is_given_no_label_but_its_training_rows():
-    data = FoldData.of(REGRESSION, X.drop(columns="a"), None, plan_fits(REGRESSION)[0])
+    data = FoldData.of(REGRESSION, X.drop(columns="a"), None, plan_fits(REGRESSION)[0, 0])
     sent = pickle.dumps(data)
     assert [label.tobytes() in sent for label in REGRESSION.y] == list(FOLDS[:, 0] == 1)
 
@@ -251,7 +251,7 @@ def test_skops_refuses_types_off_the_list_and_files_that_are_not_skops():
     ids=["frozen", "no build", "syntax error"],
 )
 def test_an_unusable_file_is_refused_from_inside_the_sandbox(name, content, code):
-    data = FoldData.of(MULTICLASS, X, None, plan_fits(MULTICLASS)[0])
+    data = FoldData.of(MULTICLASS, X, None, plan_fits(MULTICLASS)[0, 0])
     assert code_of(Runner().train_fold, from_file(name, content), data) == code
 
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from concurrent.futures import CancelledError
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,8 @@ from foldstack_submissions.models.model import from_catalogue, from_file
 from foldstack_submissions.models.training import Runner
 from foldstack_submissions.sandbox import probe, selftest
 from foldstack_submissions.sandbox.limits import Limits
-from foldstack_submissions.sandbox.process import Cancelled, Monitor
+from foldstack_submissions.sandbox.process import Monitor
+from foldstack_submissions.sandbox.workspace import remove_abandoned, workspace
 
 FAULT = selftest.sandbox_fault()
 pytestmark = pytest.mark.skipif(FAULT is not None, reason=str(FAULT))
@@ -211,10 +213,23 @@ def test_a_model_may_use_its_working_folder_which_is_then_removed():
     assert not Path(log.strip()).parent.exists()
 
 
+def test_only_long_abandoned_working_folders_are_removed(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with workspace() as abandoned, workspace() as in_use:
+        os.utime(abandoned.scratch.parent, (0, 0))
+        remove_abandoned()
+        assert (abandoned.scratch.exists(), in_use.scratch.exists()) == (False, True)
+
+
 def test_the_log_is_live_and_cancel_stops_the_process():
     logs = []
-    runner = Runner(monitor=Monitor(cancelled=lambda: bool(logs), on_log=logs.append))
-    with pytest.raises(Cancelled):
+
+    def cancel_once_it_has_printed():
+        if logs:
+            raise CancelledError
+
+    runner = Runner(monitor=Monitor(cancel_once_it_has_printed, logs.append))
+    with pytest.raises(CancelledError):
         runner.train_fold(from_file("model.py", source("print(os.getpid()); time.sleep(30)")), DATA)
     assert not Path("/proc", logs[0].strip()).exists()
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from django.db import connections
 
 from foldstack_platform.jobs.kinds import KINDS
+from foldstack_platform.training.workers import report_worker
 from foldstack_workers.app import CLOCK_QUEUE, app
 from foldstack_workers.runner import handler_of
 from foldstack_workers.sweeper import sweep
@@ -26,6 +27,8 @@ def run_worker(queues: Sequence[str], concurrency: int) -> None:
     for name, kind in KINDS.items():
         if kind.queue in queues:
             handler_of(name)  # imported once, before the fork, so that no job waits for it
+    if "train" in queues:
+        report_worker()
     sweep()
     connections.close_all()
     app.worker_main(

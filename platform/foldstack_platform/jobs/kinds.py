@@ -22,4 +22,8 @@ KINDS = {
     "prepare": Kind("refit", "competitions.Competition", "competitions.preparing.prepare_competition"),
     "refit": Kind("refit", "stacks.Stack", "stacks.fitting.fit_and_publish"),
     "round": Kind("refit", "leaderboards.Round", "leaderboards.rounds.run_round"),
+    "fit": Kind("train", "training.Fit", "training.fitting.train_fit"),
+    "assemble": Kind("score", "submissions.Submission", "training.assembling.assemble_submission"),
+    "predict": Kind("train", "training.Prediction", "training.applying.predict_new_rows"),
+    "boundary": Kind("train", "training.Boundary", "training.applying.draw_boundary"),
 }

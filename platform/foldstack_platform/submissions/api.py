@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db.models import QuerySet
 from django.http import FileResponse
 from ninja import File, Form, Router, Status, UploadedFile
@@ -21,6 +23,8 @@ from foldstack_platform.submissions.schemas import (
     TrialOut,
 )
 from foldstack_platform.teams.access import get_competition
+from foldstack_platform.training.intake import submit_model
+from foldstack_stacking.problems import Refusal
 
 router = Router()
 BYTES = "application/octet-stream"
@@ -38,23 +42,29 @@ def submit(
     request: ApiRequest,
     slug: str,
     form: Form[SubmissionIn],
-    oof: File[UploadedFile],
+    oof: File[UploadedFile | None] = None,
     test: File[UploadedFile | None] = None,
+    model: File[UploadedFile | None] = None,
 ) -> Status:
-    """Poll the submission until its state is neither `queued` nor `running`."""
-    submission = intake.submit_predictions(
-        actor=request.auth,
-        competition=get_competition(request.auth, slug),
-        name=form.name,
-        oof=oof,
-        test=test,
-        options=form.reading_options(),
-        notes=form.notes,
-        code_url=form.code_url,
-        parents=form.parent_ids(),
-        idempotency_key=idempotency_key(request),
-    )
-    return Status(202, submission)
+    """Send predictions (`oof`, and perhaps `test`), a `model` file, or a built-in model's name as `catalogue`.
+
+    Poll the submission until its state is neither `queued` nor `running`.
+    """
+    shared: dict[str, Any] = {
+        "actor": request.auth,
+        "competition": get_competition(request.auth, slug),
+        "name": form.name,
+        "notes": form.notes,
+        "code_url": form.code_url,
+        "idempotency_key": idempotency_key(request),
+    }
+    if [oof is not None, model is not None, bool(form.catalogue)].count(True) != 1 or (test and not oof):
+        raise Refusal.of("invalid_field", "Send exactly one of oof (with test, if any), model and catalogue.")
+    if oof is not None:
+        options, parents = form.reading_options(), form.parent_ids()
+        return Status(202, intake.submit_predictions(**shared, oof=oof, test=test, options=options, parents=parents))
+    settings = {"catalogue": form.catalogue, "parameters": form.model_parameters(), "test_from": form.test_from}
+    return Status(202, submit_model(**shared | settings, model=model))
 
 
 @router.get("/submissions/{submission_id}", response=answers(SubmissionDetail), url_name="submission")

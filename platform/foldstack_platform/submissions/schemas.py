@@ -33,6 +33,14 @@ class SubmissionIn(ReadingIn):
     notes: str = ""
     code_url: str = ""
     parents: str = Field("", description="Comma-separated ids of the submissions that this one is built on.")
+    catalogue: str = Field("", description="The name of a built-in model to train.")
+    parameters: str = Field("", description="A JSON object of the built-in model's parameters.")
+    test_from: Literal["folds", "refit"] = Field(
+        "folds", description="Whether a model's test predictions are its fold models' mean, or a refit's."
+    )
+
+    def model_parameters(self) -> dict[str, Any]:
+        return _parse("parameters", dict[str, Any], self.parameters or "{}", "a JSON object")
 
     def parent_ids(self) -> list[int]:
         return _parse("parents", list[Id], f"[{self.parents}]", "submission ids, separated by commas")

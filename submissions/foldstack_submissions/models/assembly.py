@@ -1,7 +1,6 @@
 """Which fits a model needs, and how their predictions become one member."""
 
 from collections.abc import Iterable
-from typing import Literal, get_args
 
 import numpy as np
 
@@ -10,20 +9,21 @@ from foldstack_stacking.problems import Refusal
 from foldstack_stacking.truth import Array, Predictions, Truth
 from foldstack_submissions.models.fitting import Goal
 
-TestFrom = Literal["folds", "refit"]
+TEST_FROM = ("folds", "refit")
 REFIT = -1  # the repeat and fold number of the fit on all rows
 
 
-def plan_fits(truth: Truth, test_from: TestFrom = "folds") -> list[Split]:
-    if test_from not in get_args(TestFrom):
+def plan_fits(truth: Truth, test_from: str = "folds") -> dict[tuple[int, int], Split]:
+    """Each fit's rows, by repeat and fold."""
+    if test_from not in TEST_FROM:
         raise Refusal.of("bad_parameter", f"test_from must be folds or refit, not {test_from!r}.")
     fits = splits(truth.folds, truth.ordered)
     if test_from == "refit":
         fits.append(Split(REFIT, REFIT, np.arange(len(truth.y)), np.arange(0)))
-    return fits
+    return {(fit.repeat, fit.fold): fit for fit in fits}
 
 
-def predicts_new_rows(fold: int, test_from: TestFrom) -> bool:
+def predicts_new_rows(fold: int, test_from: str) -> bool:
     """Whether this fit is one of those whose mean predicts test rows and new ones."""
     return (fold == REFIT) == (test_from == "refit")
 

@@ -62,9 +62,7 @@ def _trees(default: int) -> Parameter:
 
 
 def _depth(default: int, low: int = 0, high: int = 100) -> Parameter:
-    return Parameter(
-        "max_depth", default, "The deepest tree" + ("" if low else "; 0 for no limit"), low, high
-    )
+    return Parameter("max_depth", default, "The deepest tree" + ("" if low else "; 0 for no limit"), low, high)
 
 
 def _leaf(default: int, name: str = "min_samples_leaf") -> Parameter:
@@ -120,9 +118,7 @@ def knn(fit: Fit, n_neighbors: int, **settings: Any) -> Any:
 @built_in(
     "Support vector machine",
     Parameter("C", 1.0, "The cost of an error", 0.000001, 1_000_000),
-    Parameter(
-        "kernel", "rbf", "The kernel; only linear suits large tables", choices=("rbf", "poly", "linear")
-    ),
+    Parameter("kernel", "rbf", "The kernel; only linear suits large tables", choices=("rbf", "poly", "linear")),
     Parameter("gamma", 0.0, "The kernel's sharpness; 0 takes it from the data", 0, 1000),
     needs_unit_target=True,
 )

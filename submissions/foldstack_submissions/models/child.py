@@ -83,7 +83,7 @@ def _keep(fitted: Fitted, path: Path) -> None:
             cloudpickle.dump(fitted, stream)
     except Exception as error:
         path.unlink(missing_ok=True)
-        print(f"The fitted model was not kept, so it cannot predict new rows: {error}", file=sys.stderr)
+        print(f"The fitted model was not kept, and will be trained again to predict new rows: {error}", file=sys.stderr)
 
 
 def _predict(request: PredictRequest, scratch: Path) -> dict[str, Any]:

@@ -1,17 +1,21 @@
 """Fit an estimator and read its predictions in the canonical shape, in a subprocess or on a laptop."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 
 from foldstack_stacking.folds import Split
 from foldstack_stacking.metrics import get_metric
 from foldstack_stacking.problems import Refusal
 from foldstack_stacking.truth import Array, Task, Truth
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 METHODS = ("predict_proba", "decision_function", "predict")
 
@@ -166,9 +170,7 @@ def _check_estimator(estimator: Any, task: Task) -> None:
     if isinstance(estimator, type) or not hasattr(estimator, "fit"):
         raise _not_estimator(estimator)
     if task == "regression" and hasattr(estimator, "predict_proba"):
-        raise Refusal.of(
-            "model_wrong_task", "The model is a classifier, but the target is a number. Use a regressor."
-        )
+        raise Refusal.of("model_wrong_task", "The model is a classifier, but the target is a number. Use a regressor.")
     if frozen := next(_frozen_parts(estimator, set()), None):
         raise Refusal.of(
             "model_prefit",

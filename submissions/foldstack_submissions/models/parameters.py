@@ -84,9 +84,7 @@ FEATURE_OPTIONS = (
 )
 
 
-def parse_parameters(
-    model: str, known: Mapping[str, Parameter], given: Mapping[str, Any]
-) -> dict[str, Value]:
+def parse_parameters(model: str, known: Mapping[str, Parameter], given: Mapping[str, Any]) -> dict[str, Value]:
     """The given settings, typed, or a Refusal that lists each bad one."""
     values, problems = {}, []
     for name, raw in given.items():

@@ -28,13 +28,9 @@ Settings = Mapping[str, Any]
 Block = tuple[str, Any, Any]  # as ColumnTransformer takes it: name, transformer, columns
 
 
-def build_pipeline(
-    name: str, parameters: Settings, frame: pd.DataFrame, y: Array, task: Task, metric: str
-) -> Pipeline:
+def build_pipeline(name: str, parameters: Settings, frame: pd.DataFrame, y: Array, task: Task, metric: str) -> Pipeline:
     entry = CATALOGUE[name]
-    settings: Settings = {key: parameter.default for key, parameter in entry.parameters.items()} | {
-        **parameters
-    }
+    settings: Settings = {key: parameter.default for key, parameter in entry.parameters.items()} | {**parameters}
     regression = task == "regression"
     rarest = 0 if regression else int(np.unique(y, return_counts=True)[1].min())
     fit = Fit(regression, metric, len(y), rarest, settings["seed"])
@@ -50,9 +46,7 @@ def build_pipeline(
     if settings["components"]:
         steps.append(Components(settings["components"], fit.seed))
     estimator = entry.build(fit, **{parameter.name: settings[parameter.name] for parameter in entry.own})
-    return make_pipeline(
-        *steps, _scale_target(estimator, entry, settings, fit, y) if regression else estimator
-    )
+    return make_pipeline(*steps, _scale_target(estimator, entry, settings, fit, y) if regression else estimator)
 
 
 class Table:

@@ -1,13 +1,16 @@
 """The starter set: models that err in different ways, sized so that the table's shape keeps them quick."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from foldstack_stacking.encoding import TableEncoder, Text
 from foldstack_stacking.truth import Truth
 from foldstack_submissions.models.parameters import Value
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Kernels cost the square of the rows to fit, and neighbours to predict.
 MAX_KERNEL_ROWS = 15_000
@@ -24,10 +27,12 @@ class Starter(NamedTuple):
     parameters: dict[str, Value]
 
 
-def starter_set(truth: Truth, features: pd.DataFrame) -> list[Starter]:
-    """Quickest first, so that a stack appears early."""
-    rows, columns = features.shape
-    has_text = any(isinstance(column, Text) for column in TableEncoder().fit(features).columns_)
+def starter_set(truth: Truth, sample: pd.DataFrame) -> list[Starter]:
+    """Quickest first, so that a stack appears early. `sample` is some or all rows of the features."""
+    from foldstack_stacking.encoding import TableEncoder, Text  # it loads pandas, which slows the web's start
+
+    rows, columns = len(truth.y), sample.shape[1]
+    has_text = any(isinstance(column, Text) for column in TableEncoder().fit(sample).columns_)
     log: dict[str, Value] = {"target": "log"} if _is_skewed(truth) else {}
     linear = _text_models(rows) if has_text else _linear_models(rows, columns, log)
     return [*linear, *_tree_models(rows, columns, has_text, log), *_smooth_models(rows, columns, log)]
@@ -67,9 +72,7 @@ def _tree_models(rows: int, columns: int, has_text: bool, log: dict[str, Value])
     leaves = int(np.clip(rows**0.5 / 3, 4, 127))
     starters = [
         Starter("lightgbm", "lightgbm", {**boosting, "num_leaves": leaves}),
-        Starter(
-            "lightgbm-shallow", "lightgbm", {**boosting, "n_estimators": 2 * rounds, "max_depth": 4, **log}
-        ),
+        Starter("lightgbm-shallow", "lightgbm", {**boosting, "n_estimators": 2 * rounds, "max_depth": 4, **log}),
     ]
     if rows <= MAX_FOREST_ROWS:
         forest: dict[str, Value] = {

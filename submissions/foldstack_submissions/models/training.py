@@ -16,22 +16,23 @@ from foldstack_submissions.models.fitting import METHODS, FoldData, FoldResult, 
 from foldstack_submissions.models.model import Model
 from foldstack_submissions.sandbox import process
 from foldstack_submissions.sandbox.limits import Limits
-from foldstack_submissions.sandbox.process import Monitor, Workspace
+from foldstack_submissions.sandbox.process import Monitor
 from foldstack_submissions.sandbox.selftest import sandbox_fault, unavailable
+from foldstack_submissions.sandbox.workspace import Workspace, workspace
 
 CHILD = "foldstack_submissions.models.child"
 
 
 @dataclass(frozen=True)
 class Runner:
-    """Its methods raise Refusal for the model's faults, and `Cancelled` or `SubprocessError` otherwise."""
+    """Its methods raise Refusal for the model's faults, and SubprocessError for the machine's."""
 
     limits: Limits = field(default_factory=Limits)
     private: tuple[Path, ...] = ()  # folders that no contributed model may ever read
     monitor: Monitor = field(default_factory=Monitor)
 
     def train_fold(self, model: Model, data: FoldData, *, keep: bool = True) -> FoldResult:
-        with process.workspace() as space:
+        with workspace() as space:
             started = time.monotonic()
             answer = self._ask(TrainRequest(model, data, keep), space)
             elapsed = time.monotonic() - started
@@ -43,14 +44,12 @@ class Runner:
             test = None
             if data.test is not None:
                 test = exchange.read_array(space.scratch / exchange.TEST, data.goal.shape(len(data.test)))
-            kept = (
-                exchange.read_output(space.scratch / exchange.KEPT, exchange.MAX_KEPT_BYTES) if keep else None
-            )
+            kept = exchange.read_output(space.scratch / exchange.KEPT, exchange.MAX_KEPT_BYTES) if keep else None
             return FoldResult(valid, test, answer["method"], answer["fit"], answer["predict"], kept)
 
     def predict_rows(self, model: Model, kept: Iterable[bytes], rows: pd.DataFrame, goal: Goal) -> Array:
         """The mean prediction of the fitted models that `train_fold` kept for this same `model`."""
-        with process.workspace() as space:
+        with workspace() as space:
             paths = []
             for number, content in enumerate(kept):
                 paths.append(space.inbox / f"{exchange.KEPT}-{number}")

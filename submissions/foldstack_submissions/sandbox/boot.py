@@ -7,7 +7,6 @@ a thread, such as NumPy, is imported before they hold.
 import gc
 import importlib
 import json
-import math
 import os
 import resource
 import sys
@@ -63,7 +62,7 @@ def _set_limits(limits: Limits) -> None:
         resource.RLIMIT_NOFILE: OPEN_FILES,
         resource.RLIMIT_FSIZE: limits.disk_mb * MB,
         # The worker keeps the time; this holds even while the worker is paused.
-        resource.RLIMIT_CPU: math.ceil(2 * limits.seconds * (os.cpu_count() or 1)),
+        resource.RLIMIT_CPU: 2 * limits.seconds * (os.cpu_count() or 1),
     }
     if sys.platform == "linux":  # macOS refuses to limit the address space
         wanted[resource.RLIMIT_AS] = (limits.memory_mb + ADDRESS_SPACE_SLACK_MB) * MB

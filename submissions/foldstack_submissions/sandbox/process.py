@@ -7,10 +7,8 @@ import signal
 import site
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -18,14 +16,11 @@ from foldstack_stacking.problems import Refusal
 from foldstack_submissions.sandbox.boot import SETUP_FAILED
 from foldstack_submissions.sandbox.limits import MB, Limits
 from foldstack_submissions.sandbox.watch import Log, check_usage
+from foldstack_submissions.sandbox.workspace import Workspace
 
 CHECK_SECONDS = 0.05
 REPORT_SECONDS = 1.0
 THREAD_POOLS = ("OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "OPENBLAS_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
-
-
-class Cancelled(Exception):
-    """The caller asked for the subprocess to be stopped."""
 
 
 class SubprocessError(RuntimeError):
@@ -34,29 +29,13 @@ class SubprocessError(RuntimeError):
 
 @dataclass(frozen=True)
 class Monitor:
-    """Both are called about once a second. `on_log` gets the whole log so far, and again at the end."""
+    """Both are called about once a second, and cancel the subprocess by raising.
 
-    cancelled: Callable[[], bool] = lambda: False
+    `on_log` gets the whole log so far, whenever it has grown and once at the end.
+    """
+
+    on_tick: Callable[[], object] = lambda: None
     on_log: Callable[[str], object] = lambda text: None
-
-
-@dataclass(frozen=True)
-class Workspace:
-    inbox: Path  # the worker writes, the subprocess reads
-    scratch: Path  # the subprocess's working, home and temporary folder
-
-
-@contextmanager
-def workspace() -> Iterator[Workspace]:
-    root = Path(tempfile.mkdtemp(prefix="foldstack-model-")).resolve()
-    try:
-        space = Workspace(root / "inbox", root / "scratch")
-        space.inbox.mkdir()
-        space.scratch.mkdir()
-        yield space
-    finally:
-        # shutil.rmtree recurses, and a model can nest folders deeper than Python's stack.
-        subprocess.run(["/bin/rm", "-rf", root], check=True)
 
 
 def run(target: str, space: Workspace, limits: Limits, *, confined: bool, monitor: Monitor) -> None:
@@ -106,9 +85,7 @@ def _environment(scratch: Path, limits: Limits) -> dict[str, str]:
     }
 
 
-def _supervise(
-    process: subprocess.Popen[bytes], scratch: Path, limits: Limits, log: Log, monitor: Monitor
-) -> None:
+def _supervise(process: subprocess.Popen[bytes], scratch: Path, limits: Limits, log: Log, monitor: Monitor) -> None:
     started = checked = reported = time.monotonic()
     reported_size = 0
     for chunk in _output(process):
@@ -123,8 +100,7 @@ def _supervise(
             check_usage(process.pid, scratch, limits)
         if now - reported >= REPORT_SECONDS:
             reported = now
-            if monitor.cancelled():
-                raise Cancelled
+            monitor.on_tick()
             if log.size > reported_size:
                 reported_size = log.size
                 monitor.on_log(str(log))

@@ -11,7 +11,8 @@ from foldstack_stacking.problems import Refusal
 from foldstack_submissions.sandbox import probe
 from foldstack_submissions.sandbox.landlock import library_paths
 from foldstack_submissions.sandbox.limits import Limits
-from foldstack_submissions.sandbox.process import Monitor, SubprocessError, run, workspace
+from foldstack_submissions.sandbox.process import Monitor, SubprocessError, run
+from foldstack_submissions.sandbox.workspace import workspace
 
 
 def sandbox_fault(private: Iterable[Path] = ()) -> str | None:
@@ -40,9 +41,7 @@ def try_forbidden(*, confined: bool) -> list[str]:
     ):
         file = Path(outside, "bait")
         file.touch()
-        (space.inbox / probe.BAIT).write_text(
-            json.dumps({"file": str(file), "port": listener.getsockname()[1]})
-        )
+        (space.inbox / probe.BAIT).write_text(json.dumps({"file": str(file), "port": listener.getsockname()[1]}))
         run(probe.__name__, space, Limits(seconds=120), confined=confined, monitor=Monitor())
         return list(json.loads((space.scratch / probe.ACHIEVED).read_text()))
 
@@ -52,7 +51,5 @@ def _kernel_fault() -> str | None:
     try:
         achieved = try_forbidden(confined=True)
     except (SubprocessError, Refusal, OSError) as error:
-        return (
-            f"The sandbox needs Linux 5.13 or later with Landlock and seccomp, and did not start ({error})."
-        )
+        return f"The sandbox needs Linux 5.13 or later with Landlock and seccomp, and did not start ({error})."
     return f"In the self-test, a confined process could {', '.join(achieved)}." if achieved else None

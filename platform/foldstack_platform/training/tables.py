@@ -1,0 +1,43 @@
+"""Reading as little of a competition's features as a web request needs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from foldstack_platform.competitions.data import load_frame
+from foldstack_platform.competitions.models import Competition
+from foldstack_platform.errors import Conflict
+from foldstack_platform.files.cache import local_copy
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SAMPLE_ROWS = 5000
+
+
+def require_features(competition: Competition) -> None:
+    if not competition.features_file:
+        raise Conflict.of(
+            "no_features", "This competition has no feature columns to train a model on. Upload predictions."
+        )
+
+
+def all_features(competition: Competition) -> pd.DataFrame:
+    require_features(competition)
+    return load_frame(competition.features_file)
+
+
+def sample_features(competition: Competition) -> pd.DataFrame:
+    require_features(competition)
+    with pq.ParquetFile(local_copy(competition.features_file)) as table:
+        return next(table.iter_batches(SAMPLE_ROWS)).to_pandas()
+
+
+def numeric_features(competition: Competition) -> list[str]:
+    if not competition.features_file:
+        return []
+    schema = pq.read_schema(local_copy(competition.features_file))
+    return [field.name for field in schema if pa.types.is_integer(field.type) or pa.types.is_floating(field.type)]
