@@ -1,7 +1,6 @@
 """Django settings. With no environment variable set, everything lives in the data folder."""
 
 import os
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,6 +9,7 @@ import dj_database_url
 from csp.constants import NONE, SELF
 
 from foldstack_platform.home import open_home, secret_key
+from foldstack_stacking import charts
 from foldstack_submissions.sandbox.limits import Limits
 
 env = os.environ.get
@@ -114,9 +114,7 @@ CACHE_BYTES = int(float(env("FOLDSTACK_CACHE_GB", "20")) * 2**30)
 
 # Assets are served straight from the installed packages, so there is no collectstatic step.
 STATIC_URL = "/static/"
-_plotly = find_spec("plotly")
-assert _plotly and _plotly.origin
-STATICFILES_DIRS = [PACKAGE / "static", ("plotly", Path(_plotly.origin).parent / "package_data")]
+STATICFILES_DIRS = [PACKAGE / "static", ("charts", charts.ASSETS), ("plotly", charts.plotly_bundle().parent)]
 WHITENOISE_USE_FINDERS = True
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {

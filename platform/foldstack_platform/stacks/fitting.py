@@ -21,6 +21,7 @@ from foldstack_platform.stacks.requests import fingerprint_inputs
 from foldstack_platform.submissions.models import Submission
 from foldstack_platform.submissions.queries import admitted_submissions, scored_submissions
 from foldstack_platform.submissions.screening import parents_among, predictions_of, record_verdicts, screen_again
+from foldstack_stacking.diagnostics import diagnose_stack
 from foldstack_stacking.engine import StackResult, fit_stack
 from foldstack_stacking.problems import Refusal
 from foldstack_submissions import export
@@ -40,16 +41,18 @@ def fit_and_publish(stack: Stack, lease: Lease) -> None:
 
     truth = load_layout(competition).truth
     check_stack_size(len(truth.y), max(1, truth.n_classes), len(members))
+    features = load_frame(competition.features_file)
     result = fit_stack(
         truth,
         {key: predictions_of(submission) for key, submission in members.items()},
-        features=load_frame(competition.features_file),
+        features=features,
         test_features=load_frame(competition.test_features_file),
         effort=stack.effort,
         parents=parents_among(members),
         **stack.options,
     )
     results = {**_store_files(competition, result), "inputs": inputs, "fit_seconds": time.monotonic() - started}
+    results["diagnostics"] = diagnose_stack(truth, result, competition.facts["classes"], features)
     _publish(stack, members, result, results, lease)
 
 

@@ -16,6 +16,7 @@ from foldstack_platform.leaderboards.models import Entry
 from foldstack_platform.stacks.requests import refresh_team
 from foldstack_platform.submissions.models import Admission, Scope, Submission, Trial
 from foldstack_platform.submissions.screening import screen_arrival
+from foldstack_stacking.diagnostics import diagnose_member
 from foldstack_stacking.problems import Refusal
 from foldstack_stacking.scoring import score_oof
 
@@ -48,6 +49,7 @@ def judge(submission: Submission, reading: Reading, lease: Lease, **results: obj
         "cv_score": finite(scores.overall),
         "cv_spread": finite(scores.spread),
         "fold_scores": scores.per_fold,
+        "diagnostics": diagnose_member(truth, predictions.oof),
         "report": reading.report,
         "holds": [problem.as_dict() for problem in reading.holds],
     }

@@ -1,0 +1,162 @@
+"""Charts of a stack and its members. A member is a row of the engine's summary."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from ..metrics import Metric
+from ..truth import Array
+from .figures import MAIN, QUIET, SECOND, SURFACE, Chart, Figure, axis, figure, hover, named_axis, plain, score_axis
+
+Member = Mapping[str, Any]
+BARS = 12
+HEAT_MAP_MEMBERS = 24
+DATE_TICKS = 4
+
+
+def history_chart(metric: Metric, stacks: Sequence[tuple[int, datetime, float | None, float | None]]) -> Chart | None:
+    """Each stack's number, time, score and best single member's score, oldest first."""
+    if not stacks:
+        return None
+    numbers, times, scores, singles = map(list, zip(*stacks, strict=True))
+    shared = {
+        "x": numbers,
+        "customdata": [f"{time:%d %b %Y, %H:%M %Z}" for time in times],
+        "mode": "lines+markers" if len(stacks) <= 40 else "lines",
+    }
+    lines = (
+        {"name": name, "y": values, "line": {"color": color, "dash": dash, "width": 2.5}, **shared}
+        | hover(f"{name}: %{{y:.5~g}}<br>Stack %{{x}}, %{{customdata}}")
+        for name, values, color, dash in (
+            ("The stack", scores, MAIN, "solid"),
+            ("Best single model", singles, SECOND, "dot"),
+        )
+    )
+    marked = np.unique(np.linspace(0, len(stacks) - 1, DATE_TICKS).round().astype(int))
+    ticks = {
+        "tickvals": [numbers[index] for index in marked],
+        "ticktext": [f"Stack {numbers[index]}<br>{times[index]:%d %b}" for index in marked],
+    }
+    return Chart(
+        "Score over time",
+        "The cross-validated score of each refit, beside its best single model: the gap is what stacking earns.",
+        figure(*lines, xaxis={**ticks, "showgrid": False, "tickangle": 0}, yaxis=score_axis(metric)),
+    )
+
+
+def contribution_chart(members: Sequence[Member]) -> Chart:
+    return Chart(
+        "Contribution by submission",
+        "Each model's share of the stack's gain over a constant guess, averaged over the orders they could join in.",
+        _share_bars([(member["name"], member["share"] or 0.0) for member in members]),
+    )
+
+
+def people_chart(shares: Sequence[tuple[str, float]]) -> Chart:
+    return Chart(
+        "Contribution by person",
+        "The shares of each person's submissions, added up; a copy earns nothing, so volume alone does not pay.",
+        _share_bars(shares),
+    )
+
+
+def _share_bars(shares: Sequence[tuple[str, float]]) -> Figure:
+    shown = sorted(shares, key=lambda pair: -pair[1])
+    shown, rest = (shown[:BARS], shown[BARS:]) if len(shown) > BARS + 1 else (shown, [])
+    names, values = [name for name, _ in shown], [share for _, share in shown]
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "x": values,
+        "y": list(range(len(shown))),
+        "customdata": [plain(name) for name in names],
+        "marker": {"color": MAIN, "cornerradius": 3},
+        "texttemplate": "%{x:.1%}",
+        "textposition": "outside",
+        "cliponaxis": False,
+        **hover("%{customdata}: %{x:.2%}"),
+    }
+    note = f"{len(rest):,} more share the other {sum(share for _, share in rest):.1%}" if rest else ""
+    return figure(
+        bars,
+        height=50 + 28 * len(shown),
+        xaxis=axis(note, showticklabels=False, showgrid=False, range=[min(0, *values), 1.2 * max(*values, 0.01)]),
+        yaxis=named_axis(names, 22, autorange="reversed", ticklabelstandoff=6),
+    )
+
+
+def correlation_chart(correlations: Mapping[str, Any], members: Sequence[Member]) -> Chart | None:
+    if len(correlations["names"]) < 2:
+        return None
+    share = {member["name"]: member["share"] or 0.0 for member in members}
+    leading = np.argsort([-share[name] for name in correlations["names"]], kind="stable")[:HEAT_MAP_MEMBERS]
+    matrix = np.array(correlations["matrix"], dtype=float)[np.ix_(leading, leading)]
+    order = _chain(np.nan_to_num(matrix))
+    names = [correlations["names"][index] for index in leading[order]]
+    labels = [plain(name, 40) for name in names]
+    cells = {
+        "type": "heatmap",
+        "z": np.nan_to_num(matrix[np.ix_(order, order)]).round(3).tolist(),
+        "text": [[f"{row}<br>{column}" for column in labels] for row in labels],
+        "colorscale": [[0, "--chart-faint"], [1, MAIN]],
+        "colorbar": {"thickness": 8, "outlinewidth": 0, "xpad": 4},
+        "xgap": 1,
+        "ygap": 1,
+        **({"texttemplate": "%{z:.2f}"} if len(names) <= 6 else {}),
+        **hover("%{text}<br>Correlation %{z:.3f}"),
+    }
+    which = f"the {len(names)} leading" if len(names) < len(members) else "the"
+    small = {"tickfont": {"size": 11}}
+    return Chart(
+        "Whose errors are alike",
+        f"The correlation of {which} models' errors: a strong block is one idea many times, a faint row is a new one.",
+        figure(
+            cells,
+            height=max(340, 130 + 15 * len(names)),
+            xaxis=named_axis(names, 16, tickangle=-90 if len(names) > 4 else "auto", **small),
+            yaxis=named_axis(names, 16, autorange="reversed", **small),
+        ),
+    )
+
+
+def _chain(matrix: Array) -> list[int]:
+    """From the oddest member always on to the most similar, so that families form blocks."""
+    order = [int(matrix.sum(axis=1).argmin())]
+    while left := [index for index in range(len(matrix)) if index not in order]:
+        order.append(left[matrix[order[-1], left].argmax()])
+    return order
+
+
+def diversity_chart(metric: Metric, members: Sequence[Member]) -> Chart | None:
+    placed = [member for member in members if None not in (member["diversity"], member["cv_score"])]
+    if len(placed) < 2:
+        return None
+    shares = np.array([member["share"] or 0.0 for member in placed]).clip(0, None)
+    largest = 24 if len(placed) <= 40 else 13
+    dots = {
+        "x": [round(member["diversity"], 5) for member in placed],
+        "y": [member["cv_score"] for member in placed],
+        "text": [plain(member["name"], 40) for member in placed],
+        "customdata": shares.round(5).tolist(),
+        "mode": "markers",
+        "marker": {
+            "size": (6 + (largest - 6) * np.sqrt(shares / (shares.max() or 1))).round(1).tolist(),
+            "color": [QUIET if member["copy_of"] else MAIN for member in placed],
+            "opacity": 0.75,
+            "line": {"color": SURFACE, "width": 1},
+        },
+        **hover("%{text}<br>Score %{y:.5~g}, diversity %{x:.3f}<br>Contribution %{customdata:.1%}"),
+    }
+    better_up = {} if metric.greater_is_better else {"autorange": "reversed"}
+    return Chart(
+        "Score against diversity",
+        "Aim for the top right: a good model whose errors differ from the others'. Larger dots contribute more.",
+        figure(
+            dots,
+            height=max(340, 130 + 15 * min(len(members), HEAT_MAP_MEMBERS)),
+            xaxis=axis("Diversity (1 minus mean error correlation)"),
+            yaxis=score_axis(metric) | better_up,
+        ),
+    )
