@@ -8,6 +8,7 @@ urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("api/v1/", api.urls),
     path("accounts/", include("allauth.urls")),
+    path("", include("foldstack_platform.training.urls")),
 ]
 
 handler400 = failures.bad_request

@@ -1,0 +1,51 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from foldstack_stacking.problems import Refusal
+from foldstack_submissions.models.boundary import STEPS, make_grid
+from foldstack_submissions.models.new_rows import read_new_rows
+from foldstack_submissions.tables import Source
+
+LIKE = pd.DataFrame(
+    {
+        "rooms": [1, 2, 9],
+        "area": [10.5, np.nan, 30.0],
+        "code": ["007", "A1", "A1"],
+        "sold": pd.to_datetime(["2020-01-01", "2020-02-01", "2020-03-01"]),
+        "garden": [True, False, False],
+    }
+)
+
+
+def read(tmp_path, text):
+    (tmp_path / "rows.csv").write_text(text)
+    return read_new_rows(Source("rows.csv", tmp_path / "rows.csv"), LIKE, "id")
+
+
+def test_new_rows_take_the_training_tables_order_and_types(tmp_path):
+    ids, rows = read(tmp_path, "garden,Sold,code,area,rooms,id\ntrue,2020-01-01,007,10.5,1,01\n0,2020-02-01,,,2,02\n")
+    assert ids == ["01", "02"]
+    pd.testing.assert_frame_equal(rows, LIKE[:2].assign(code=["007", None]))
+
+
+def test_rows_without_an_id_are_numbered_and_whole_numbers_may_have_gaps(tmp_path):
+    ids, rows = read(tmp_path, "rooms,area,code,sold,garden\n,1,a,,true\n2.5,1,a,,true\n")
+    assert list(ids) == [0, 1]
+    np.testing.assert_array_equal(rows["rooms"], [np.nan, 2.5])
+
+
+def test_every_column_of_the_wrong_type_is_named(tmp_path):
+    with pytest.raises(Refusal, match="'many' is not a number") as refusal:
+        read(tmp_path, "rooms,area,code,sold,garden\nmany,1,a,yesterday,perhaps\n")
+    assert [problem.code for problem in refusal.value.problems] == ["wrong_feature_type"] * 3
+
+
+def test_a_grid_varies_two_features_and_holds_the_rest_at_typical_values():
+    features = pd.concat([LIKE] * 100, ignore_index=True).assign(age=np.arange(300.0))
+    grid = make_grid(features, "rooms", "age")
+    assert (list(grid.xs), len(grid.ys)) == ([1, 2, 9], STEPS)
+    assert list(grid.rows["rooms"][:4]) == [1, 2, 9, 1]
+    assert grid.rows.dtypes.equals(features.dtypes)
+    held = grid.rows[["code", "sold", "garden"]].drop_duplicates()
+    assert held.to_numpy().tolist() == [["A1", pd.Timestamp("2020-02-01"), False]]
