@@ -14,7 +14,7 @@ from .quadratic import Quadratic, expand, squared_blocks, total
 from .storage import Stored
 from .truth import Array
 
-DOUBT = 0.15  # the standard deviation of a weight around its prior
+DOUBT = 0.05  # the standard deviation of a weight around its prior
 NEWTON_STEPS = 2
 SWEEPS = 40
 NEGLIGIBLE = 1e-3

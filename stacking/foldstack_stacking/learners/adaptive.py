@@ -68,7 +68,7 @@ class Adaptive(TermsCorrector):
     """Weights that vary with the stack's prediction, with the members' discord, and with each one's own dissent."""
 
     name, label = "adaptive", "Adaptive weights"
-    terms_per_member, prior_weight = 5, 0.3
+    terms_per_member, prior_weight = 5, 0.2
 
     def prepare(self, sample: Panel, margin: Array) -> None:
         gaps = self.disagreements(sample, margin)

@@ -70,7 +70,7 @@ class ExtraTrees(Corrector):
     name, label, uses_features = "extra_trees", "Extra trees", True
     # A neighbour's out-of-fold prediction was fitted on the validation row's own label, so its residual
     # leans against that row's. Cross-validation therefore underrates this learner, and new rows do not.
-    prior_weight = 0.7
+    prior_weight = 0.8
 
     trees: int = 48
     leaf_rows: int = 5

@@ -14,7 +14,7 @@ from .corrector import Corrector, held_out
 
 CELLS = 2_000_000
 BATCH_ROWS = 256
-LEARNING_RATE = 2e-3
+LEARNING_RATE = 1e-3
 DECAY = 1e-3
 PATIENCE = 5
 EXTREME = 4  # inputs are clipped at this many standard deviations
@@ -25,6 +25,7 @@ class NeuralNetwork(Corrector):
     """One hidden layer, trained by AdamW with early stopping. The output starts at zero."""
 
     name, label, uses_features = "neural_network", "Neural network", True
+    prior_weight = 0.2
 
     hidden: int = 64
     max_epochs: int = 40

@@ -1,0 +1,48 @@
+"""Time and memory as the data grows, with the screen on. Each case runs in a fresh process.
+
+    python benchmarks/stack_scale.py
+
+Added memory is the rise in the process's peak resident size from just before the call, summary included.
+"""
+
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+from stack_tools import made_up_members, print_table
+
+from foldstack_stacking.engine import stack
+from foldstack_stacking.plan import Effort
+from foldstack_stacking.truth import Task
+
+CASES: list[tuple[Effort, Task, int, int, int]] = [
+    ("quick", "regression", 250_000, 200, 0),
+    ("quick", "regression", 500_000, 200, 0),
+    ("quick", "regression", 1_000_000, 200, 0),
+    ("quick", "binary", 250_000, 200, 2),
+    ("quick", "binary", 1_000_000, 200, 2),
+    ("quick", "binary", 20_000, 1_000, 2),
+    ("quick", "multiclass", 20_000, 20, 100),
+    ("full", "binary", 50_000, 20, 2),
+]
+
+
+def peak_gigabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+
+
+def measure(case: tuple[Effort, Task, int, int, int]) -> list[Any]:
+    effort, task, rows, count, classes = case
+    members, y, folds = made_up_members(task, rows, count, classes)
+    before, start = peak_gigabytes(), time.perf_counter()
+    result = stack(members, y, folds, task=task, effort=effort)
+    seconds = time.perf_counter() - start
+    result.summary()
+    return [effort, task, f"{rows:,}", count, classes or "", seconds, peak_gigabytes() - before]
+
+
+if __name__ == "__main__":
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        print_table(["Effort", "Task", "Rows", "Members", "Classes", "Seconds", "Added (GB)"], pool.map(measure, CASES))
