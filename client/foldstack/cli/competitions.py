@@ -1,0 +1,117 @@
+"""Creating, joining and running competitions."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import foldstack
+from foldstack.cli import options as shared
+from foldstack.cli.output import Command, answer, report, say_facts, say_problems, say_table
+
+ENTRY_COLUMNS = ("id", "name", "state", "public_score", "private_score", "final")
+
+
+@click.command(cls=Command)
+@click.argument("slug")
+@click.option("--train", type=shared.FILE, required=True, help="The training rows, with the target.")
+@click.option("--solution", type=shared.FILE, help="The test rows' labels, which stay hidden.")
+@click.option("--hosted", is_flag=True, help="For rival teams. It needs --solution.")
+@shared.data_options
+@shared.pairs_option("--set", "settings", help="Any other setting, such as repeats=3 or daily_quota=5.")
+@shared.timeout_option
+def create(
+    slug: str, train: Path, hosted: bool, settings: dict[str, str], timeout: float | None, **fields: Any
+) -> None:
+    """Create a competition from your files.
+
+    The target and the task are proposed from the training file where you leave them out.
+    """
+    from foldstack.errors import read_problem
+    from foldstack.offline.proposals import with_proposals
+
+    client = foldstack.Client()
+    setup = with_proposals(train, fields["test"], shared.given(**fields) | settings)
+    competition = client.create_competition(slug, train, **{"mode": "hosted" if hosted else "workspace", **setup})
+    say_problems(map(read_problem, competition.settle(timeout).json["notes"]))
+    report(competition)
+
+
+@click.command(cls=Command)
+@shared.slug_argument
+@click.option("--to", type=shared.FOLDER, help="The folder to save in. By default, one named SLUG.")
+def download(slug: str, to: Path | None) -> None:
+    """Download a competition's data and folds.
+
+    From then on, `foldstack check` works with no server.
+    """
+    competition = foldstack.Client().competition(slug)
+    paths = competition.download(to or Path(Path(slug).name))
+    answer({"files": paths}, f"Saved {', '.join(map(str, paths))}.")
+
+
+@click.command(cls=Command)
+@shared.slug_argument
+@click.option("--as", "kind", type=click.Choice(["teammate", "participant", "host"]), default="teammate")
+def invite(slug: str, kind: Any) -> None:
+    """Print a link that brings someone in, by default as a teammate."""
+    competition = foldstack.Client().competition(slug)
+    link = competition.team.invite() if kind == "teammate" else competition.hosting.invite(kind)
+    answer({"url": link}, link)
+
+
+@click.command(cls=Command)
+@click.argument("where", metavar="LINK_OR_SLUG")
+@click.option("--team", default="", help="The name of the team that you start.")
+def join(where: str, team: str) -> None:
+    """Accept an invitation, or join an open competition."""
+    client = foldstack.Client()
+    report(client.accept_invitation(where, team) if "/" in where else client.competition(where).join(team))
+
+
+@click.command(cls=Command)
+@shared.slug_argument
+@click.argument("changes", nargs=-1, metavar="[NAME=VALUE]...", callback=shared.read_pairs)
+def settings(slug: str, changes: dict[str, Any]) -> None:
+    """Show a competition's settings, or as its host change them.
+
+    An empty value clears a date.
+    """
+    from foldstack.settings import Settings
+
+    competition = foldstack.Client().competition(slug)
+    kinds = Settings.__annotations__
+    if changes:
+        competition.hosting.configure(**{n: v if v or kinds.get(n) is str else None for n, v in changes.items()})
+    current = {name: competition.json[name] for name in kinds}
+    answer(current)
+    say_facts(competition.heading, current)
+
+
+@click.command(cls=Command)
+@shared.slug_argument
+@click.argument("entry_ids", nargs=-1, type=click.IntRange(0))
+@click.option("--clear", is_flag=True, help="Leave the choice to the public scores.")
+def final(slug: str, entry_ids: tuple[int, ...], clear: bool) -> None:
+    """List your team's entries, or pick the final ones."""
+    team = foldstack.Client().competition(slug).team
+    if entry_ids or clear:
+        team.pick_final(entry_ids)
+    entries = team.entries()
+    rows = entries.astype(object).where(entries.notna(), None).to_dict("records")
+    answer(rows)
+    say_table(rows, ENTRY_COLUMNS, "Your team has no entry yet.")
+
+
+@click.command(cls=Command)
+@shared.slug_argument
+@click.confirmation_option(prompt="Closing cannot be undone. Close it now?")
+@shared.wait_option
+@shared.timeout_option
+def close(slug: str, wait: bool, timeout: float | None) -> None:
+    """End a competition now, and publish its final ranking."""
+    competition = foldstack.Client().competition(slug).hosting.close()
+    report(competition.wait_until_closed(timeout) if wait else competition)
+
+
+COMMANDS = (create, download, invite, join, settings, final, close)

@@ -1,0 +1,94 @@
+"""The way in to a server."""
+
+from typing import Self, Unpack
+
+import httpx
+import pandas as pd
+
+from foldstack.competition import Competition
+from foldstack.connection import Connection, Json
+from foldstack.display import as_frame
+from foldstack.errors import rejecting
+from foldstack.layouts import competition_path
+from foldstack.packing import Data, pack_table, scratch_folder
+from foldstack.settings import Setup, as_fields
+from foldstack.stacks import Stack
+from foldstack.submissions import Submission
+from foldstack_stacking.truth import Task
+
+COMPETITION_COLUMNS = ("slug", "title", "mode", "task", "metric", "state", "phase")
+
+
+class Client:
+    """`url` and `token` default to FOLDSTACK_URL and FOLDSTACK_TOKEN, and then to what `foldstack login` saved.
+
+    `timeout` is the longest silence that is borne, in seconds. Only calls that are safe to repeat are retried.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float = 60,
+        retries: int = 4,
+        progress: bool = True,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        self._connection = Connection(
+            url, token, timeout=timeout, retries=retries, progress=progress, transport=transport
+        )
+        self.url = self._connection.url
+
+    def me(self) -> Json:
+        return self._connection.get("/me")
+
+    def competitions(self) -> pd.DataFrame:
+        return as_frame(self._connection.items("/competitions"), COMPETITION_COLUMNS)
+
+    def competition(self, slug: str) -> Competition:
+        return Competition(self._connection, self._connection.get(competition_path(slug)))
+
+    def submission(self, submission_id: int) -> Submission:
+        return Submission(self._connection, self._connection.get(f"/submissions/{submission_id:d}"))
+
+    def stack(self, stack_id: int) -> Stack:
+        return Stack(self._connection, self._connection.get(f"/stacks/{stack_id:d}"))
+
+    def create_competition(
+        self,
+        slug: str,
+        train: Data,
+        test: Data = None,
+        *,
+        task: Task,
+        target_column: str,
+        solution: Data = None,
+        folds: Data = None,
+        sample: Data = None,
+        **setup: Unpack[Setup],
+    ) -> Competition:
+        """Create a private competition from paths or DataFrames, as its host. Call `.wait()` until it is ready."""
+        form = {"slug": slug, "task": task, "target_column": target_column, **as_fields(setup, Setup)}
+        tables = {"train": train, "test": test, "solution": solution, "folds": folds, "sample": sample}
+        with scratch_folder() as folder, rejecting():
+            files = {role: pack_table(table, role, folder) for role, table in tables.items() if table is not None}
+            return Competition(self._connection, self._connection.upload("/competitions", form, files))
+
+    def accept_invitation(self, link: str, team_name: str = "") -> Competition:
+        """Join by an invitation's link. `team_name` names the team that a participant starts."""
+        secret = link.strip().rstrip("/").rpartition("/")[2]
+        seat = self._connection.call("POST", "/invitations/accept", secret=secret, team_name=team_name)
+        return self.competition(seat["competition"])
+
+    def close(self) -> None:
+        self._connection.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Client({self.url!r})"

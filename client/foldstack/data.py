@@ -1,0 +1,130 @@
+"""A competition's data, fetched on first use. Every frame has one row order: the competition's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldstack.errors import Rejected, rejecting
+from foldstack.layouts import fetch_layout
+from foldstack.packing import scratch_folder
+from foldstack.resources import Resource
+from foldstack.splitter import SharedFolds
+from foldstack_submissions.labels import as_number
+from foldstack_submissions.layout import Layout
+
+DATA_FILES = ("train.csv", "test.csv", "folds.csv", "sample_submission.csv")
+_FLAGS = {"true": True, "false": False}
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """A team's accepted predictions, a column for each member or for each of its classes."""
+
+    oof: pd.DataFrame
+    test: pd.DataFrame | None
+    parents: list[int]  # the members' ids, which a model built on them declares
+
+
+class CompetitionData(Resource):
+    """The frames are copies, so that changing one in place cannot misalign a later submission."""
+
+    api_route = "/competitions/{slug}"
+    page_route = "/c/{slug}/"
+    slug: str
+    downloads: list[str]
+
+    @cached_property
+    def layout(self) -> Layout:
+        with rejecting():
+            return Layout.load(fetch_layout(self._connection, self.wait().slug))
+
+    @property
+    def classes(self) -> list[Any]:
+        """The labels, typed as in `y`. In a binary task the last is the positive class."""
+        return _typed(self.layout.classes)
+
+    @property
+    def y(self) -> pd.Series:
+        layout = self.layout
+        values = pd.Series(self.classes).to_numpy()[layout.truth.y] if layout.classes else layout.truth.y
+        return pd.Series(values, name=layout.target_column, copy=True)
+
+    @property
+    def features(self) -> pd.DataFrame:
+        """The training rows without id and target."""
+        return self._features.copy()
+
+    @property
+    def test_features(self) -> pd.DataFrame | None:
+        return self._test_features.copy() if self.layout.n_test else None
+
+    @property
+    def train(self) -> pd.DataFrame:
+        """The id, as text, then the features and the target."""
+        return pd.concat([self._ids(self.layout.train_ids), self._features, self.y], axis=1)
+
+    @property
+    def test(self) -> pd.DataFrame | None:
+        layout = self.layout
+        return pd.concat([self._ids(layout.test_ids), self._test_features], axis=1) if layout.n_test else None
+
+    @property
+    def folds(self) -> pd.DataFrame:
+        """The id and `fold`, then `fold_2` and so on for repeats. -1 marks a row that is never scored."""
+        folds = self.layout.truth.folds
+        names = ["fold", *(f"fold_{repeat}" for repeat in range(2, folds.shape[1] + 1))]
+        return pd.concat([self._ids(self.layout.train_ids), pd.DataFrame(folds, columns=names, copy=True)], axis=1)
+
+    @property
+    def cv(self) -> SharedFolds:
+        return SharedFolds(self.layout)
+
+    def matrix(self) -> Matrix:
+        """What a level-2 model is trained on."""
+        id_column, members = self.layout.id_column, self._accepted()
+        oof = self._parquet("matrix/oof").drop(columns=id_column)
+        test = self._parquet("matrix/test").drop(columns=id_column) if self.layout.n_test else None
+        if members != self._accepted():
+            raise Rejected.of("members_changed", "The team's members changed during the download. Ask again.")
+        return Matrix(oof, test, members)
+
+    def download(self, to: str | Path = ".") -> list[Path]:
+        """Save the data, the folds and the sample submission in a folder, as CSV. The layout is kept for `check`."""
+        fetch_layout(self._connection, self.wait().slug)
+        names = [name for name in DATA_FILES if name in self.downloads]
+        return [self._connection.download(f"{self.path}/{name}", Path(to) / name) for name in names]
+
+    def _accepted(self) -> list[int]:
+        return sorted(row["id"] for row in self._connection.get(f"{self.path}/team/leaderboard"))
+
+    @cached_property
+    def _features(self) -> pd.DataFrame:
+        return self._table("features.parquet", self.layout.n_train)
+
+    @cached_property
+    def _test_features(self) -> pd.DataFrame:
+        return self._table("test_features.parquet", self.layout.n_test)
+
+    def _table(self, name: str, rows: int) -> pd.DataFrame:
+        return self._parquet(name) if name in self.downloads else pd.DataFrame(index=pd.RangeIndex(rows))
+
+    def _parquet(self, name: str) -> pd.DataFrame:
+        with scratch_folder() as folder:
+            return pd.read_parquet(self._connection.download(f"{self.path}/{name}", folder / Path(name).name))
+
+    def _ids(self, ids: Any) -> pd.Series:
+        return ids.to_pandas().rename(self.layout.id_column)
+
+
+def _typed(labels: list[str]) -> list[Any]:
+    """Whole numbers or flags if all labels are such, as pandas would read them, and else text."""
+    if len({label.casefold() for label in labels} & _FLAGS.keys()) == len(labels):
+        return [_FLAGS[label.casefold()] for label in labels]
+    numbers = np.array([as_number(label) for label in labels], dtype=float)
+    distinct = len(np.unique(numbers)) == len(labels)
+    whole = np.all((numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53))
+    return numbers.astype(np.int64).tolist() if distinct and whole else list(labels)

@@ -1,0 +1,149 @@
+"""Turning what a contributor has in hand into files to upload. Anything in memory travels as Parquet."""
+
+import os
+import tempfile
+import zipfile
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from foldstack.alignment import id_column_of, is_default, locate, refuse_stale_index, wanted_rows, with_id_as_column
+from foldstack_stacking.problems import Refusal
+from foldstack_submissions import limits
+from foldstack_submissions.export import unused_name
+from foldstack_submissions.formats.registry import PICKLE_SUFFIXES, is_table_name
+from foldstack_submissions.labels import sort_labels
+from foldstack_submissions.layout import Layout
+from foldstack_submissions.names import Side, side_of
+from foldstack_submissions.rows import find_id_column
+from foldstack_submissions.tables import Source, read_table
+
+Data = Any  # a path, an array, a list, a Series or a DataFrame
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="foldstack-") as folder:
+        yield Path(folder)
+
+
+def is_path(data: Data) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def existing_file(data: str | os.PathLike[str]) -> Path:
+    path = Path(data).expanduser()
+    if not path.is_file():
+        raise Refusal.of("no_such_file", f"There is no file at {path}. Check the path.")
+    limits.check_file_size(path.name, path.stat().st_size)
+    return path
+
+
+def source_of(path: Path) -> Source:
+    return Source(path.name, path)
+
+
+def as_table(data: Data, name: str) -> pd.DataFrame:
+    # Polars and Arrow tables would lose their column names, the id's too, on the way through NumPy.
+    data = data.to_pandas() if hasattr(data, "to_pandas") else data
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return data.to_frame(0) if isinstance(data, pd.Series) else data
+    try:
+        values = np.asarray(data)
+        if values.ndim in (1, 2):
+            return pd.DataFrame(values)
+    except ValueError:
+        pass
+    message = f"Give {name} as a path, a DataFrame, a Series, or an array shaped (rows,) or (rows, columns)."
+    raise Refusal.of("bad_array", f"{message} Average over folds, or put each fold's rows in their places, first.")
+
+
+def pack_table(data: Data, name: str, folder: Path) -> Path:
+    """A table of data. An index is kept only if it has a name."""
+    if is_path(data):
+        return existing_file(data)
+    frame = as_table(data, name)
+    named = [level for level in frame.index.names if level is not None and level not in frame.columns]
+    return _write(frame.reset_index(named) if named else frame, folder / f"{name}.parquet")
+
+
+def pack_predictions(
+    layout: Callable[[], Layout], oof: Data, test: Data, options: Mapping[str, str], folder: Path
+) -> dict[str, Path]:
+    """The files of a submission. Paths go as they are, so they do not need the layout."""
+    given: dict[Side, Data] = {"oof": oof} if test is None else {"oof": oof, "test": test}
+    return {
+        side: existing_file(data) if is_path(data) else _pack(layout(), as_table(data, side), side, options, folder)
+        for side, data in given.items()
+    }
+
+
+def pack_folder(folder: Path, into: Path, leave_out: Collection[Path] = ()) -> Path:
+    """A zip of the prediction files under a folder."""
+    skipped = {path.resolve() for path in leave_out}
+    files = {name: path for name, path in _tables_in(folder).items() if path.resolve() not in skipped}
+    if not files:
+        raise Refusal.of("no_files", f"{folder} holds no prediction file. Name them like NAME_oof.csv, NAME_test.csv.")
+    limits.check_entries(str(folder), len(files))
+    limits.check_unpacked_size(str(folder), sum(path.stat().st_size for path in files.values()))
+    with zipfile.ZipFile(into / "folder.zip", "w", strict_timestamps=False) as archive:
+        for name, path in files.items():
+            archive.write(path, name)
+    return into / "folder.zip"
+
+
+def _tables_in(folder: Path) -> dict[str, Path]:
+    """The tables under a folder, by relative name. Code, logs, weights and hidden files stay at home."""
+    names = {path.relative_to(folder): path for path in sorted(folder.rglob("*")) if path.is_file()}
+    return {
+        name.as_posix(): path
+        for name, path in names.items()
+        if is_table_name(name.name)
+        and not any(part.startswith(".") or part == "__MACOSX" for part in name.parts)
+        and (side_of(name.name) or not name.name.lower().endswith(PICKLE_SUFFIXES))
+    }
+
+
+def _pack(layout: Layout, frame: pd.DataFrame, side: Side, options: Mapping[str, str], folder: Path) -> Path:
+    frame = with_id_as_column(_name_columns(frame, layout), layout.id_column)
+    path = _write(frame, folder / f"{side}.parquet")
+    if is_default(frame.index) or id_column_of(frame, layout.id_column) is not None:
+        return path
+    wanted = wanted_rows(layout, side)
+    if find_id_column(read_table(source_of(path)), wanted) is not None:
+        return path
+    alignment = locate(frame, wanted, side, options.get("rows"))
+    if alignment.column is None:
+        return path
+    if side == "oof":
+        refuse_stale_index(frame, alignment, layout)
+    ids = wanted.index.ids.take(alignment.of_lines(np.arange(len(wanted.index))))
+    return _write(frame.assign(**{layout.id_column: ids.to_numpy(zero_copy_only=False)}), path)
+
+
+def _name_columns(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """Unnamed class columns are in the sorted order of the labels, which is that of `predict_proba`."""
+    if not is_default(frame.columns):
+        return frame
+    if frame.shape[1] == 1:
+        return frame.set_axis([unused_name("prediction", [layout.id_column, *layout.feature_columns])], axis=1)
+    return frame.set_axis(sort_labels(layout.classes), axis=1) if frame.shape[1] == len(layout.classes) else frame
+
+
+def _write(frame: pd.DataFrame, path: Path) -> Path:
+    mixed = {name: "string" for name, kind in frame.dtypes.items() if _is_mixed(frame[name], kind)}
+    try:
+        frame.astype(mixed).set_axis(list(map(str, frame.columns)), axis=1).to_parquet(path, index=False)
+    except (ValueError, pa.ArrowException) as error:
+        raise Refusal.of("bad_table", f"{path.stem} cannot be saved as a table: {error}") from None
+    return path
+
+
+def _is_mixed(column: pd.Series, kind: object) -> bool:
+    """Such as numbers among text, which pandas allows and Parquet does not."""
+    return pd.api.types.is_object_dtype(kind) and pd.api.types.infer_dtype(column) == "mixed-integer"
