@@ -1,12 +1,28 @@
-"""Run the screen's checks over a set of members, or over one upload."""
+"""Run the screen's checks over a set of members, or for one upload."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from foldstack_stacking.problems import Problem
+from foldstack_stacking.screen.calibration import calibrate
+from foldstack_stacking.screen.duplicates import find_duplicates
+from foldstack_stacking.screen.leaks import LeakSearch
+from foldstack_stacking.screen.misreading import at_chance, find_misread
+from foldstack_stacking.screen.pairing import fails_in_public, find_strays, pair_up
+from foldstack_stacking.screen.sample import TARGET, Sample, draw_sample
 from foldstack_stacking.screen.verdict import Verdict
-from foldstack_stacking.truth import HiddenLabels, Predictions, Truth
+from foldstack_stacking.truth import Array, HiddenLabels, Predictions, Truth
+
+SHORTLIST = 48
+SHORTLIST_ROWS = 500
+HELD_PARENT = Problem(
+    "held_parent",
+    "These predictions are built on a submission that is held as a suspected leak, so they inherit it. "
+    "Fit them again without that submission, or have a reviewer admit it.",
+)
+LEAK_CODES = ("suspected_leak", "leak_in_one_fold", "held_parent")
 
 
 def screen_members(
@@ -19,14 +35,24 @@ def screen_members(
     parents: Mapping[str, Sequence[str]] | None = None,
     classes: Sequence[str] | None = None,
 ) -> dict[str, Verdict]:
-    return {
-        name: Verdict()
-        if name in trusted
-        else screen_newcomer(
-            truth, member, {k: v for k, v in members.items() if k != name}, references=references
-        )
-        for name, member in members.items()
-    }
+    """Judge every member against the others and the references.
+
+    `members` come in order of arrival. `trusted` ones are never held. `parents` names what each level-2
+    member was built on, and `classes` the columns, for the message about their order.
+    """
+    if not members:
+        return {}
+    parents = parents or {}
+    screening = Screening(truth, list(members.values()), references, public)
+    exempt = [j for j, name in enumerate(members) if name in trusted]
+    stacked = [j for j, name in enumerate(members) if parents.get(name)]
+    verdicts = dict(zip(members, screening.run(exempt, stacked, classes), strict=True))
+    for name, verdict in verdicts.items():
+        inherited = (p for parent in parents.get(name, ()) for p in verdicts.get(parent, Verdict()).problems)
+        if not verdict.held and name not in trusted and any(p.code in LEAK_CODES for p in inherited):
+            verdicts[name] = Verdict((HELD_PARENT,))
+    duplicates = find_duplicates(truth, members, members)
+    return {name: replace(verdict, duplicate_of=duplicates.get(name)) for name, verdict in verdicts.items()}
 
 
 def screen_newcomer(
@@ -40,14 +66,69 @@ def screen_newcomer(
     parents: Sequence[str] = (),
     classes: Sequence[str] | None = None,
 ) -> Verdict:
-    rows = np.flatnonzero(truth.scored)[:2000]
-    crowd = [*others.values(), *(references or {}).values()][:40]
-    y = np.eye(truth.n_classes)[truth.y[rows]].ravel() if truth.task == "multiclass" else truth.y[rows]
-    if len(crowd) < 3:
-        return Verdict()
-    design = np.column_stack([np.ones(len(y)), *(member.oof[rows].ravel() for member in crowd)])
-    both = np.column_stack([newcomer.oof[rows].ravel(), y])
-    own, error = (both - design @ np.linalg.lstsq(design, both)[0]).T
-    if own.std() > 1e-6 and own @ error > 0.4 * np.linalg.norm(own) * np.linalg.norm(error):
-        return Verdict((Problem("suspected_leak", "These predictions look as if they were made in sample."),))
-    return Verdict()
+    """Judge one upload. `by_position` says that its file had no ids, so that its row order is in doubt."""
+    members = [*_shortlist(truth, newcomer, list(others.values())), newcomer]
+    last = len(members) - 1
+    screening = Screening(truth, members, references, public)
+    unordered = at_chance(screening.sample, last) if by_position else None
+    verdict = screening.run([], [last] if parents else [], classes)[last]
+    if unordered and not verdict.held:
+        verdict = Verdict((unordered,))
+    key = "".join(others) + "+"
+    return replace(verdict, duplicate_of=find_duplicates(truth, {**others, key: newcomer}, [key]).get(key))
+
+
+class Screening:
+    """One pass of the checks. A member that fails one is no witness in those that follow."""
+
+    def __init__(
+        self,
+        truth: Truth,
+        members: list[Predictions],
+        references: Mapping[str, Predictions] | None,
+        public: HiddenLabels | None,
+    ) -> None:
+        self.members = members
+        self.sample = draw_sample(truth, [*members, *(references or {}).values()], public)
+        self.references = np.arange(len(members), len(self.sample.tested))
+        self.verdicts: dict[int, Verdict] = {}
+
+    def run(self, trusted: list[int], stacked: list[int], classes: Sequence[str] | None) -> list[Verdict]:
+        sample = self.sample
+        self._hold(find_misread(sample, self.members, classes))
+        if pairing := pair_up(sample, self._sound(), self.references):
+            self._hold(pairing.faults())
+        for j in self._sound():
+            if j not in self.references and (problem := fails_in_public(sample, j)):
+                self.verdicts[j] = Verdict((problem,), public="held")
+        self._search(calibrate(sample), np.array(trusted, dtype=int), np.array(stacked, dtype=int))
+        verdicts = [self.verdicts.get(j, Verdict()) for j in range(len(self.members))]
+        return [Verdict() if j in trusted else verdict for j, verdict in enumerate(verdicts)]
+
+    def _search(self, sample: Sample, trusted: Array, stacked: Array) -> None:
+        drifting = sample.truth.ordered
+        if pairing := pair_up(sample, self._sound(), self.references):
+            self._hold(find_strays(pairing))
+            drifting = pairing.drifting
+        sound = np.intersect1d(self._sound(), np.flatnonzero(sample.informative))
+        exempt = np.union1d(self.references, trusted)
+        search = LeakSearch(sample, np.setdiff1d(sound, stacked), self.references, exempt, drifting)
+        self.verdicts |= search.run(np.intersect1d(sound, stacked))
+
+    def _sound(self) -> Array:
+        return np.setdiff1d(np.arange(len(self.sample.tested)), list(self.verdicts))
+
+    def _hold(self, faults: Iterable[tuple[int, Problem]]) -> None:
+        self.verdicts |= {j: Verdict((problem,)) for j, problem in faults if j not in self.references}
+
+
+def _shortlist(truth: Truth, newcomer: Predictions, others: list[Predictions]) -> list[Predictions]:
+    """Of many members: those most like the newcomer, the best, and an even spread of the rest."""
+    if len(others) <= SHORTLIST:
+        return others
+    oof = draw_sample(truth, [Predictions(m.oof) for m in (*others, newcomer)], size=SHORTLIST_ROWS).oof
+    flat = oof.values.reshape(len(oof.values), -1)
+    likeness = flat[[TARGET - 1, TARGET]] @ flat[:-2].T / (np.linalg.norm(flat[:-2], axis=1) + 1e-30)
+    third = SHORTLIST // 3
+    spread = np.linspace(0, len(others) - 1, third).astype(int)
+    return [others[i] for i in np.union1d(np.argsort(-likeness)[:, :third], spread)]

@@ -1,0 +1,203 @@
+"""Measure what one member knows about the labels that a crowd of other members does not."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from foldstack_stacking.screen import estimates
+from foldstack_stacking.screen.estimates import TINY, Estimate, row_products
+from foldstack_stacking.screen.sample import TARGET, Sample, are_probabilities
+from foldstack_stacking.truth import Array
+
+MAX_PANEL = 100
+ROWS_PER_PANELLIST = 8
+MIN_FOLD_ROWS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Regress both the member and the target on the crowd.
+
+    What remains of the member is its *novelty*, and what remains of the target the crowd's *error*.
+    """
+
+    sample: Sample
+    member: int
+    crowd: Array
+
+    @cached_property
+    def panel(self) -> Array:
+        size = min(MAX_PANEL, self.sample.oof.n_rows // ROWS_PER_PANELLIST)
+        if len(self.crowd) <= size:
+            return self.crowd
+        return _select_panel(self.sample.oof.covariance, self.member, self.crowd, size)
+
+    @cached_property
+    def weights(self) -> Array:
+        """The two combinations of members that give the novelty and the error."""
+        covariance = self.sample.oof.covariance
+        among = covariance[np.ix_(self.panel, self.panel)]
+        weights = np.zeros((2, len(covariance)))
+        weights[0, self.member] = weights[1, TARGET] = 1
+        towards = covariance[np.ix_(self.panel, [self.member, TARGET])]
+        weights[:, self.panel] = -np.linalg.solve(among + 1e-10 * np.diag(among.diagonal()), towards).T
+        return weights
+
+    @cached_property
+    def moments(self) -> Array:
+        return self.weights @ self.sample.oof.covariance @ self.weights.T
+
+    @cached_property
+    def overlap(self) -> float:
+        """The correlation of novelty and error; its square is the share of the error that the member removes."""
+        variances = self.moments.diagonal()
+        if (variances < 1e-9 * self.sample.oof.spread[[self.member, TARGET]] ** 2).any():
+            return 0.0
+        return float(self.moments[0, 1] / np.sqrt(variances.prod()))
+
+    @cached_property
+    def residuals(self) -> Array:
+        return self.sample.oof.combine(self.weights)
+
+    @cached_property
+    def insight(self) -> Estimate:
+        """The overlap on Fisher's scale, with its error."""
+        novelty, error = self.residuals
+        found = estimates.correlation(novelty, error, self.sample.groups)
+        return Estimate(found.value, found.error / np.sqrt(1 - len(self.panel) / len(error)))
+
+    @cached_property
+    def own_slope(self) -> float:
+        """The factor that puts the member alone on the target's scale."""
+        covariance = self.sample.oof.covariance
+        return float(covariance[self.member, TARGET] / covariance[self.member, self.member])
+
+    @property
+    def echo(self) -> float:
+        """How much of the crowd's error shows in the member: a row's own label's weight in a leak."""
+        return float(self.moments[0, 1] / self.moments[1, 1]) * self.own_slope
+
+    @cached_property
+    def leverage(self) -> Estimate:
+        """The member's weight in a blend with the crowd. A model that uses what it knows earns at most 1."""
+        novelty, error = self.residuals
+        return estimates.slope(novelty * self.own_slope, error, self.sample.groups)
+
+    @property
+    def total_weight(self) -> float:
+        """The member's and the crowd's weights together: well over 1 where they know different things."""
+        covariance = self.sample.oof.covariance
+        blend = -self.weights[1, self.panel]
+        explained = covariance[TARGET, TARGET] - self.moments[1, 1]
+        shared = blend @ covariance[self.panel, self.member] * self.own_slope / (explained + TINY)
+        return float(1 + self.leverage.value * (1 - shared))
+
+    @property
+    def tested(self) -> bool:
+        return bool(self.sample.tested[self.member] and self.sample.tested[self.panel].all())
+
+    @cached_property
+    def fading(self) -> Estimate | None:
+        """The log of the novelty's variance, out-of-fold over test. Real knowledge is there on both sides."""
+        if self.sample.test is None or not self.tested:
+            return None
+        on_test = self.sample.test.combine(self.weights[:1])[0]
+        return estimates.log_variance(self.residuals[0], self.sample.groups) - estimates.log_variance(on_test)
+
+    @cached_property
+    def doubt(self) -> Estimate | None:
+        """The log of the error that a classifier expects on the test rows, over its out-of-fold error."""
+        oof, test = self.sample.oof, self.sample.test
+        if self.sample.truth.task == "regression" or test is None or not self.sample.tested[self.member]:
+            return None
+        before, after = oof.raw(self.member), test.raw(self.member)
+        if not are_probabilities(after):
+            return None
+        missed = before - oof.raw(TARGET)
+        claimed = max(row_products(before, 1 - before), row_products(missed, missed), key=np.sum)
+        # One wrong row's worth, so that a spotless small sample does not pass for certainty.
+        claimed = claimed + 1 / len(claimed)
+        rise = estimates.log_mean(row_products(after, 1 - after).clip(0)) - estimates.log_mean(claimed)
+        peers = self.panel[self.sample.tested[self.panel]]
+        expected = [(s.means * (1 - s.means)).sum(axis=1)[peers] - s.spread[peers] ** 2 for s in (test, oof)]
+        usual = np.median((expected[0] + 1e-6) / (expected[1].clip(0) + 1e-6)) if len(peers) else 1.0
+        return Estimate(rise.value - np.log(np.clip(usual, 1, 3)), rise.error)
+
+    @cached_property
+    def floor(self) -> tuple[float, int]:
+        """The least probability that the member gives a true class, and how firmly the rows rest on it.
+
+        An honest model's worst rows thin out towards zero. A row's own label lifts them all to one level.
+        """
+        if self.sample.truth.task == "regression":
+            return 0.0, 0
+        target = self.sample.oof.raw(TARGET)
+        own = _of_true_class(self.sample.oof.raw(self.member), target)
+        least = float(own.min())
+        crowd_below = np.count_nonzero(_of_true_class(target - self.residuals[1], target) < least)
+        return least, int(min(crowd_below, np.count_nonzero(own < least + 0.06)))
+
+    @cached_property
+    def best_fold(self) -> tuple[Estimate, Estimate] | None:
+        """The insight in the fold where it is greatest, and in a typical other fold."""
+        folds = [fold for fold in self.sample.folds if fold.stop - fold.start >= MIN_FOLD_ROWS]
+        if len(folds) < 2:
+            return None
+        groups = self.sample.groups
+        parts = [self.residuals[:, fold] - self.residuals[:, fold].mean(axis=1)[:, None] for fold in folds]
+        found = [
+            estimates.correlation(novelty, error, None if groups is None else groups[fold])
+            for (novelty, error), fold in zip(parts, folds, strict=True)
+        ]
+        *rest, best = np.argsort([insight.value for insight in found])
+        typical = rest[len(rest) // 2]
+        # It must be the member that does unusually well there, not the crowd that does badly.
+        missed = self.sample.oof.values[self.member] * self.own_slope - self.sample.oof.values[TARGET]
+        own = [np.mean(missed[fold] ** 2) for fold in folds]
+        if own[best] > 0.8 * np.median(np.delete(own, best)):
+            return None
+        return found[best], Estimate(found[typical].value, found[typical].error / len(rest) ** 0.25)
+
+    @cached_property
+    def public_insight(self) -> Estimate | None:
+        if self.sample.public is None or not self.tested:
+            return None
+        found = estimates.correlation(*self.sample.public.combine(self.weights))
+        # Public rows come in groups too, though nothing says which.
+        clustering = self.insight.error / estimates.correlation(*self.residuals).error
+        return Estimate(found.value, found.error * clustering)
+
+    @property
+    def public_error_ratio(self) -> float:
+        """The member's own squared error on the public rows, over its out-of-fold error."""
+        assert self.sample.public is not None
+        sides = (self.sample.public, self.sample.oof)
+        missed = [side.values[self.member] * self.own_slope - side.values[TARGET] for side in sides]
+        return float(np.mean(missed[0] ** 2) / (np.mean(missed[1] ** 2) + TINY))
+
+
+def _of_true_class(probabilities: Array, target: Array) -> Array:
+    if target.shape[1] == 1:
+        return 1 - np.abs(target - probabilities)[:, 0]
+    return row_products(probabilities, target)
+
+
+def _select_panel(covariance: Array, member: int, crowd: Array, size: int) -> Array:
+    """Forward selection of those that best explain the member and the target, in turn."""
+    kept = np.r_[crowd, member, TARGET]
+    towards = covariance[np.ix_(kept[-2:], kept)].copy()
+    variances = covariance.diagonal()[kept]
+    left = variances.copy()
+    factors = np.zeros((size, len(kept)))
+    chosen = []
+    for step in range(size):
+        usable = left[:-2] > 1e-9 * variances[:-2]
+        if not usable.any():
+            break
+        pick = np.argmax(np.where(usable, towards[step % 2, :-2] ** 2 / left[:-2].clip(TINY), -1))
+        factors[step] = (covariance[kept[pick], kept] - factors[:, pick] @ factors) / np.sqrt(left[pick])
+        towards -= np.outer(factors[step, -2:], factors[step])
+        left -= factors[step] ** 2
+        chosen.append(pick)
+    return crowd[chosen]
