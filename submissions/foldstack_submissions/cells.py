@@ -1,0 +1,144 @@
+"""Columns as text and as numbers. Nothing becomes a number until its role is known."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foldstack_stacking.truth import Array
+
+Column = pa.ChunkedArray
+DecimalMark = Literal[".", ","]
+
+MISSING = (
+    *("", "na", "nan", "-nan", "n/a", "null", "none", "<na>", "nat", "\\n", "?", "-", "."),
+    *("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"),
+)
+_SPELLINGS = (
+    (r"^(?:np\.float\d+\(|tensor\(|\[)\s*([^\s)\]]*)\s*[)\]]$", r"\1"),
+    (r"^'|^\+|[$€£¥]\s*|\s*[$€£¥%]$", ""),
+    (r"^\((.*)\)$", r"-\1"),
+    (r"^(.*\d)-$", r"-\1"),
+    ("\N{MINUS SIGN}|\N{EN DASH}", "-"),
+    (r"(\d)[\pZ'\x{2019}](\d{3})(?:[\pZ'\x{2019}](\d{3}))?(?:[\pZ'\x{2019}](\d{3}))?", r"\1\2\3\4"),
+    ("^true$", "1"),
+    ("^false$", "0"),
+)
+_WRITTEN_WITH: dict[DecimalMark, str] = {
+    ".": r"^-?(?:(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf|infinity)$",
+    ",": r"^-?(?:(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[-+]?\d+)?|inf|infinity)$",
+}
+_PROBE_ROWS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    values: Array  # float64, NaN where a cell is empty or not a number
+    wrong: Array  # positions of the cells that hold something else
+    ambiguous: str | None = None  # a cell such as 1,234 that nothing else in the file explains
+
+
+def is_text(column: Column) -> bool:
+    return bool(pa.types.is_string(column.type))
+
+
+def as_text(column: Column) -> Column:
+    """Cells as typed, without the spaces around them. Nulls and NaNs become empty."""
+    if pa.types.is_boolean(column.type):
+        column = pc.if_else(column, "True", "False")
+    elif pa.types.is_floating(column.type):
+        column = _floats_as_text(column)
+    return pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
+
+
+def _floats_as_text(column: Column) -> Column:
+    # Arrow would write a long id such as 12345678901 with an exponent.
+    whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**53))
+    integers = pc.if_else(whole, column, None).cast(pa.int64()).cast(pa.string())
+    return pc.coalesce(integers, pc.if_else(pc.is_nan(column), None, column).cast(pa.string()))
+
+
+def is_missing(text: Column) -> Column:
+    return pc.is_in(pc.utf8_lower(text), pa.array(MISSING))
+
+
+def encode(column: Column) -> tuple[Array, Column]:
+    """Each cell's position among the column's distinct texts, and those texts."""
+    encoded = as_text(column).combine_chunks().dictionary_encode()
+    return encoded.indices.to_numpy(), pa.chunked_array([encoded.dictionary])
+
+
+def text_column(values: list[str]) -> Column:
+    return pa.chunked_array([values], pa.string())
+
+
+def cast_floats(column: Column) -> Array | None:
+    """The column as float64, if every cell is a number written the plain way."""
+    try:
+        # A failing cast still visits every cell, slowly, so a few cells are tried first.
+        column[:_PROBE_ROWS].cast(pa.float64(), safe=False)
+        return column.cast(pa.float64(), safe=False).to_numpy()
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
+
+
+def parse_numbers(column: Column, decimal: DecimalMark | None = None) -> Numbers:
+    """Read numbers however people write them. `decimal` settles cells that read both ways."""
+    values = cast_floats(column) if decimal != "," or not is_text(column) else None
+    if values is not None:
+        return Numbers(values, np.empty(0, np.intp))
+    text = as_text(column)
+    tidy = _tidy(text)
+    mark = _only_mark(tidy)
+    ambiguous = None
+    if mark is None and decimal is None:
+        with_comma = text.filter(pc.and_(pc.match_substring(tidy, ","), _fits(tidy, ",")))
+        ambiguous = with_comma[0].as_py() if len(with_comma) else None
+    mark = mark or decimal or "."
+    fits = _fits(tidy, mark)
+    digits = pc.replace_substring(pc.if_else(fits, tidy, None), "," if mark == "." else ".", "")
+    values = pc.replace_substring(digits, ",", ".").cast(pa.float64()).to_numpy()
+    values = np.where(pc.ends_with(text, "%").to_numpy(), values / 100, values)
+    return Numbers(values, np.flatnonzero(pc.invert(fits).fill_null(False).to_numpy()), ambiguous)
+
+
+def decimal_mark(cells: Column) -> DecimalMark | None:
+    """The decimal mark that a sample of a file's cells proves, if any."""
+    return _only_mark(_tidy(as_text(cells)))
+
+
+def looks_numeric(column: Column) -> bool:
+    """Whether the column is meant as numbers, judging by a sample, even if a few cells are not."""
+    if not is_text(column):
+        return not pa.types.is_temporal(column.type)
+    probe = sample(column)
+    parsed = parse_numbers(probe)
+    return len(parsed.wrong) <= np.count_nonzero(~np.isnan(parsed.values))
+
+
+def sample(column: Column, size: int = _PROBE_ROWS) -> Column:
+    """A few runs of cells from all over the column. Slices cost nothing, where `take` joins the chunks."""
+    if len(column) <= size:
+        return column
+    run = size // 4
+    starts = np.linspace(0, len(column) - run, 4).astype(int)
+    return pa.chunked_array([c for start in starts for c in column.slice(start, run).chunks], column.type)
+
+
+def _tidy(text: Column) -> Column:
+    tidy = pc.if_else(is_missing(text), None, pc.utf8_lower(text))
+    if pc.any(pc.match_substring_regex(tidy, r"[^\d.,e+-]|^\+|-$")).as_py():
+        for pattern, replacement in _SPELLINGS:
+            tidy = pc.replace_substring_regex(tidy, pattern, replacement)
+    return pc.utf8_ltrim(tidy, "+")
+
+
+def _fits(tidy: Column, mark: DecimalMark) -> Column:
+    return pc.match_substring_regex(tidy, _WRITTEN_WITH[mark])
+
+
+def _only_mark(tidy: Column) -> DecimalMark | None:
+    point, comma = (pc.sum(_fits(tidy, mark), min_count=0).as_py() for mark in _WRITTEN_WITH)
+    return None if point == comma else "." if point > comma else ","

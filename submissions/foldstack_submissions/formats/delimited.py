@@ -1,0 +1,193 @@
+"""CSV and its relatives, as pandas, R, NumPy and spreadsheets write them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from contextlib import suppress
+from itertools import islice
+
+import charset_normalizer
+import pyarrow as pa
+import pyarrow.csv
+
+from foldstack_stacking.problems import Problem, Refusal
+
+from .. import limits
+from ..cells import Column
+from ..wording import counted, examples, quoted
+from . import grid
+from .base import Hints, Source, Table
+
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+# In order of preference where two fit equally well: `1;0,5` has a decimal comma.
+DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas", " ": "spaces"}
+HEAD_BYTES = 2**21
+MAX_STRAY_LINES = 10_000
+_NO_DELIMITER = "\x1f"
+
+
+def read_delimited(source: Source, hints: Hints) -> Table:
+    data = _as_utf8(source)
+    head = data[:HEAD_BYTES].decode("utf-8-sig", "ignore")
+    if "\0" in head:
+        raise _not_text(source.name)
+    delimiter = _find_delimiter(head)
+    if delimiter == " ":
+        data = _single_spaced(data)
+        head = data[:HEAD_BYTES].decode("utf-8-sig", "ignore")
+    rows, ends = _first_rows(head, delimiter)
+    width = _usual_width(rows)
+    if not width:
+        raise Refusal.of("empty_file", f"{source.name} is empty. Save it again, and check its size.")
+    at = grid.find_top(rows, width, hints)
+    width = _usual_width(rows[at + 1 :]) or len(rows[at])
+    _check_size(source.name, data, width)
+    body = _read_body(source.name, data, delimiter, width, skip=ends[at])
+    top = _fit_header(source.name, rows[at], rows[at + 1 :], width)
+    separated = f"text separated by {DELIMITERS[delimiter]}" if delimiter in DELIMITERS else "text"
+    table = grid.build_table(source.name, separated, top, body, hints)
+    if delimiter == ";" and table.decimal is None:
+        table.decimal = "," if b"," in data else None
+    if at:
+        table.remarks.append(f"Skipped {counted(at, 'line')} above the table in {source.name}.")
+    return table
+
+
+def _as_utf8(source: Source) -> bytes:
+    data = source.path.read_bytes()
+    # Tables are mostly digits and punctuation, which the library's default threshold takes for noise.
+    match = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False).best()
+    if match is None:
+        raise _not_text(source.name)
+    return data if match.encoding in ("ascii", "utf_8") else str(match).encode()
+
+
+def _not_text(name: str) -> Refusal:
+    return Refusal.of("unknown_format", f"{name} is not a table. Save it as CSV in UTF-8, Parquet or .npy.")
+
+
+def _single_spaced(data: bytes) -> bytes:
+    return re.sub(rb"(?m)^ +| +(?= |\r|$)", b"", data)
+
+
+def _first_rows(head: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the line that each ends on."""
+    reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
+    rows, ends = [], []
+    # A cell may outgrow the csv module's limit. The rows before it are sample enough.
+    with suppress(csv.Error):
+        for row in islice(reader, grid.SAMPLE_ROWS):
+            # NumPy writes its header as a comment.
+            rows.append([row[0].removeprefix("# "), *row[1:]] if row else row)
+            ends.append(reader.line_num)
+    if delimiter == " ":
+        rows = [[cell for at, cell in enumerate(row) if (at, cell) != (0, "#")] for row in rows]
+    return rows, ends
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    widths = Counter(len(row) for row in rows if grid.filled(row))
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _find_delimiter(head: str) -> str:
+    head = "".join(islice(io.StringIO(head[: HEAD_BYTES // 8], newline=""), 10 * grid.SAMPLE_ROWS))
+    best, best_fit = _NO_DELIMITER, 0
+    for delimiter in DELIMITERS:
+        if delimiter not in head or (delimiter == " " and best_fit):
+            continue
+        rows = [row for row in _first_rows(head, delimiter)[0] if grid.filled(row)]
+        width = _usual_width(rows)
+        fit = sum(len(row) == width for row in rows)
+        if width > 1 and fit > best_fit and not _splits_cells(delimiter, rows):
+            best, best_fit = delimiter, fit
+    return best
+
+
+def _splits_cells(delimiter: str, rows: list[list[str]]) -> bool:
+    """Whether this is one column whose cells hold the delimiter: decimal commas, or labels with spaces."""
+    if delimiter == " ":
+        return not any(grid.kind_of(cell) in ("integer", "decimal") for row in rows for cell in row)
+    halves = [",".join(row) for row in rows[1:]]
+    numbers = all(re.fullmatch(r"-?\d+(,\d+([eE][-+]?\d+)?)?|NA|", cell) for cell in halves)
+    repeats = len({row[0] for row in rows[1:]}) < len(halves)
+    fractions = repeats and all(row[0] == "0" or len(row) == 1 for row in rows)
+    return delimiter == "," and numbers and (len(rows[0]) == 1 or fractions)
+
+
+def _check_size(name: str, data: bytes, width: int) -> None:
+    """Count lines before parsing them. Every cell takes a byte, so a small file needs no count."""
+    limits.check_shape(name, 0, width)
+    if len(data) > min(2 * width * limits.MAX_ROWS, limits.MAX_CELLS):
+        lines = max(data.count(b"\n"), data.count(b"\r")) - 1
+        # Quoted text may hold line breaks, so only a file far past the limit is judged by its lines.
+        if lines > 2 * limits.MAX_ROWS or lines * width > 2 * limits.MAX_CELLS:
+            limits.check_shape(name, lines, width)
+
+
+def _read_body(name: str, data: bytes, delimiter: str, width: int, skip: int) -> list[Column]:
+    ragged: list[str] = []
+    seen = 0
+
+    def on_stray_line(line: pyarrow.csv.InvalidRow) -> str:
+        nonlocal seen
+        seen += 1
+        is_comment = line.text.startswith("#") and line.actual_columns == 1
+        if line.text.strip(f" \t\x1a{delimiter}") and not is_comment:
+            ragged.append(line.text)
+        return "skip" if seen < MAX_STRAY_LINES else "error"
+
+    start = _line_start(data, skip)
+    if start == len(data):
+        return [pa.chunked_array([], pa.string())] * width
+    has_quotes = data.find(b'"', start) >= 0
+    names = [str(number) for number in range(width)]
+    try:
+        body = pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(data)[start:]),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=max(2 * HEAD_BYTES, 2**12 * width)),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=has_quotes, invalid_row_handler=on_stray_line
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+    if ragged:
+        raise _ragged(name, ragged, width)
+    if has_quotes and body.num_rows:
+        _check_closed(name, data, body.columns[-1][-1].as_py())
+    return body.columns
+
+
+def _line_start(data: bytes, line: int) -> int:
+    breaks = list(islice(re.finditer(rb"\r\n|\r|\n", data), line))
+    return breaks[-1].end() if len(breaks) == line else len(data)
+
+
+def _check_closed(name: str, data: bytes, last_cell: str) -> None:
+    """A quote that never closes swallows every later row into one cell."""
+    if "\n" in last_cell.strip() and not data[-HEAD_BYTES:].rstrip().endswith(b'"'):
+        message = f"In {name}, the quote before {quoted([last_cell])} is never closed. Close or remove it."
+        raise Refusal.of("unclosed_quote", message)
+
+
+def _ragged(name: str, lines: list[str], width: int) -> Refusal:
+    message = (
+        f"Most lines of {name} have {counted(width, 'cell')}, but not {quoted(lines[:1])}. "
+        "Remove notes and totals, quote text that holds the separator, and check that the file is whole."
+    )
+    return Refusal([Problem("ragged_rows", message, len(lines), examples(lines))])
+
+
+def _fit_header(name: str, top: list[str], below: list[list[str]], width: int) -> list[str]:
+    """Square the first row with the rest, where trailing separators or R's row names make them differ."""
+    if len(top) >= width and not grid.filled(top[width:]):
+        return top[:width]
+    if not any(grid.filled(row[len(top) :]) for row in below) and len(top) < width:
+        return top + [""] * (width - len(top))
+    if len(top) == width - 1:
+        return ["", *top]
+    raise _ragged(name, [",".join(top)], width)

@@ -1,0 +1,56 @@
+"""Excel workbooks."""
+
+import re
+from typing import IO
+
+from foldstack_stacking.problems import Refusal
+
+from .. import cells, limits
+from ..names import side_of
+from ..wording import counted, quoted
+from . import grid
+from .archives import BLOCK_BYTES, open_zip
+from .base import Hints, Source, Table, choose_sheet
+
+_REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,7})(\d{1,10})["']""")
+
+
+def read_workbook(source: Source, hints: Hints) -> Table:
+    from python_calamine import CalamineWorkbook
+
+    with open_zip(source) as archive:
+        limits.check_unpacked_size(source.name, sum(e.file_size for e in archive.infolist()), limits.MAX_FILE_BYTES)
+        for entry in archive.infolist():
+            with archive.open(entry) as part:
+                limits.check_shape(source.name, *_extent(part), max_cells=limits.MAX_SHEET_CELLS)
+    with source.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        lengths = {name: book.get_sheet_by_name(name).height for name in book.sheet_names}
+        sheet = choose_sheet(source.name, lengths, hints)
+        rows = [[_as_typed(cell) for cell in row] for row in book.get_sheet_by_name(sheet).to_python()]
+    if not any(map(grid.filled, rows)):
+        raise Refusal.of("empty_file", f"{source.name} is empty. Save it again, and check its size.")
+    at = grid.find_top(rows[: grid.SAMPLE_ROWS], len(rows[0]), hints)
+    body = [cells.text_column([row[place] for row in rows[at + 1 :]]) for place in range(len(rows[0]))]
+    table = grid.build_table(source.name, f"the sheet {quoted([sheet])}", rows[at], body, hints)
+    table.decimal = table.decimal or "."
+    table.sides = frozenset(map(side_of, lengths))
+    if at:
+        table.remarks.append(f"Skipped {counted(at, 'row')} above the table in {source.name}.")
+    return table
+
+
+def _extent(part: IO[bytes]) -> tuple[int, int]:
+    """The last row and column in use. The parser allocates the whole rectangle, even for two far cells."""
+    rows, letters, tail = 0, {b""}, b""
+    while block := part.read(BLOCK_BYTES):
+        found = _REFERENCE.findall(tail + block)
+        rows = max([rows, *(int(row) for _, row in found)])
+        letters.add(max((column.upper() for column, _ in found), key=lambda c: (len(c), c), default=b""))
+        tail = block[-64:]
+    places = (sum((code - 64) * 26**at for at, code in enumerate(column[::-1])) for column in letters)
+    return rows, max(places)
+
+
+def _as_typed(cell: object) -> str:
+    """A workbook stores every number as a float, ids and labels included."""
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
