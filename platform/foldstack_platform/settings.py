@@ -1,6 +1,7 @@
 """Django settings. With no environment variable set, everything lives in the data folder."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -19,10 +20,21 @@ HOME = open_home()
 DEBUG = False
 SECRET_KEY = env("FOLDSTACK_SECRET_KEY") or secret_key(HOME)
 PUBLIC_URL = env("FOLDSTACK_PUBLIC_URL", "").rstrip("/")
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env("FOLDSTACK_ALLOWED_HOSTS", "").replace(",", " ").split()]
+HOST_NAMES = env("FOLDSTACK_ALLOWED_HOSTS", "").replace(",", " ").split()
 if PUBLIC_URL:
-    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
+    HOST_NAMES.append(urlsplit(PUBLIC_URL).hostname or "")
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *HOST_NAMES]
+
+# An https address says that a proxy in front ends TLS. Without one, plain HTTP must keep working.
+BEHIND_TLS = PUBLIC_URL.startswith("https://")
+TRUSTED_PROXY = env("FOLDSTACK_TRUSTED_PROXY") or ("127.0.0.1" if BEHIND_TLS else "")
+if BEHIND_TLS:
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$"]  # probes and scrapers go round the proxy
+    SECURE_HSTS_SECONDS = 180 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 INSTALLED_APPS = [
     "foldstack_platform.accounts",
@@ -30,6 +42,7 @@ INSTALLED_APPS = [
     "foldstack_platform.files",
     "foldstack_platform.jobs",
     "foldstack_platform.leaderboards",
+    "foldstack_platform.operations",
     "foldstack_platform.pages",
     "foldstack_platform.stacks",
     "foldstack_platform.submissions",
@@ -49,6 +62,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "foldstack_platform.arrival.stamp_arrival",
+    "foldstack_platform.operations.traffic.record_traffic",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -74,6 +88,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "foldstack_platform.pages.context.server",
             ]
         },
     }
@@ -93,9 +108,22 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["OPTIONS"] = {
         "timeout": 30,
         "transaction_mode": "IMMEDIATE",
-        "init_command": "PRAGMA journal_mode=WAL",
+        # The log grows while a backup reads, and without a limit would never shrink again.
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA journal_size_limit=67108864",
     }
+else:
+    # libpq would otherwise wait for ever to connect, and two hours to notice that the server's machine is gone.
+    _patience = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+    DATABASES["default"]["OPTIONS"] = _patience | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+# The limits on signing in count here: every web process shares it, and it works while Redis is down.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "foldstack_cache",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
 
 # Jobs.
 REDIS_URL = env("REDIS_URL", "")
@@ -107,6 +135,16 @@ STORAGES: dict[str, Any] = {
     "default": {"BACKEND": "foldstack_platform.files.backends.DurableStorage"},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
+if _bucket := env("FOLDSTACK_S3_BUCKET"):
+    STORAGES["default"] = {
+        "BACKEND": "foldstack_platform.files.s3.BucketStorage",
+        "OPTIONS": {
+            "bucket_name": _bucket,
+            "location": env("FOLDSTACK_S3_PREFIX", "").strip("/"),
+            "endpoint_url": env("FOLDSTACK_S3_ENDPOINT") or None,
+            "region_name": env("FOLDSTACK_S3_REGION") or None,
+        },
+    }
 MEDIA_ROOT = HOME / "files"
 FILE_UPLOAD_TEMP_DIR = HOME / "tmp"
 FILE_UPLOAD_PERMISSIONS = 0o600
@@ -138,6 +176,8 @@ LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
 ACCOUNT_ADAPTER = "foldstack_platform.accounts.adapter.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_EMAIL_SUBJECT_PREFIX = "[Foldstack] "
 OPEN_SIGNUP = env("FOLDSTACK_OPEN_SIGNUP") == "1"
 
 # Mail is optional: invitations are links.
@@ -153,12 +193,28 @@ if not EMAIL_HOST:
 
 NINJA_PAGINATION_PER_PAGE = 100
 NINJA_PAGINATION_MAX_LIMIT = 1000
+API_CALLS_PER_MINUTE = {
+    "reads": int(env("FOLDSTACK_READS_PER_MINUTE", "60000")),
+    "writes": int(env("FOLDSTACK_WRITES_PER_MINUTE", "3000")),
+}
+METRICS_TOKEN = env("FOLDSTACK_METRICS_TOKEN", "")
 
+_log_level = env("FOLDSTACK_LOG_LEVEL", "WARNING").upper()
+_log_format = env("FOLDSTACK_LOG_FORMAT") or ("text" if sys.stderr.isatty() else "json")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "json": {"()": "foldstack_platform.operations.logs.JsonFormatter"},
+        "text": {"()": "foldstack_platform.operations.logs.TextFormatter"},
+    },
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": _log_format}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+    "loggers": {
+        # The libraries stay at WARNING whatever the level: lower down, they log headers and queries.
+        "foldstack_platform": {"level": _log_level},
+        "foldstack_workers": {"level": _log_level},
+        "django.request": {"level": "ERROR"},
+        "waitress.queue": {"level": "ERROR"},
+    },
 }

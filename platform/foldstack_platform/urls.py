@@ -7,7 +7,14 @@ from foldstack_platform.pages import failures
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("api/v1/", api.urls),
-    path("accounts/", include("allauth.urls")),
+    path("", include("foldstack_platform.operations.urls")),
+    path("", include("foldstack_platform.accounts.urls")),
+    path("", include("foldstack_platform.competitions.urls")),
+    path("", include("foldstack_platform.teams.urls")),
+    path("", include("foldstack_platform.submissions.upload_urls")),
+    path("", include("foldstack_platform.leaderboards.urls")),
+    path("", include("foldstack_platform.stacks.urls")),
+    path("", include("foldstack_platform.submissions.urls")),
     path("", include("foldstack_platform.training.urls")),
 ]
 

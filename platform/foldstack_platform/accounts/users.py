@@ -2,6 +2,7 @@
 
 import secrets
 
+from allauth.account.models import EmailAddress
 from django.db import transaction
 
 from foldstack_platform.accounts.models import User
@@ -15,12 +16,26 @@ def add_user(*, username: str, email: str = "", admin: bool = False) -> tuple[Us
     """For the operator: a new account and its generated password."""
     user = User(username=username, email=email, is_staff=admin, is_superuser=admin)
     password = _set_generated_password(user)
+    save_new_user(user)
+    return user, password
+
+
+def save_new_user(user: User) -> None:
+    user.email = user.email.lower()  # as a password reset looks it up
     validate(user)
     with transaction.atomic():
-        if User.objects.filter(username__iexact=username).exists():
-            raise Conflict.of("name_taken", f"There is already a user named {username}. Choose another name.")
+        if User.objects.filter(username__iexact=user.username).exists():
+            raise Conflict.of("name_taken", f"There is already a user named {user.username}. Choose another name.")
         user.save()
-    return user, password
+
+
+@transaction.atomic
+def change_contact(*, actor: User, email: str, wants_digest: bool) -> None:
+    actor.email, actor.wants_digest = email.lower(), wants_digest
+    validate(actor)
+    actor.save(update_fields=["email", "wants_digest"])
+    # Sign-up keeps its own copy of the address, to which a reset link could still be sent.
+    EmailAddress.objects.filter(user=actor).delete()
 
 
 def reset_password(*, username: str) -> tuple[User, str]:

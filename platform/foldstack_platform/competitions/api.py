@@ -4,7 +4,7 @@ from ninja import File, Form, Router, Status, UploadedFile
 from ninja.pagination import paginate
 
 from foldstack_platform.competitions import audit, creating, hosting
-from foldstack_platform.competitions.downloads import DOWNLOADS, download_data
+from foldstack_platform.competitions.downloads import DOWNLOADS, download_data, download_route
 from foldstack_platform.competitions.models import AuditEvent, Competition
 from foldstack_platform.competitions.schemas import (
     CompetitionBrief,
@@ -81,7 +81,7 @@ def audit_log(request: ApiRequest, slug: str) -> QuerySet[AuditEvent]:
 
 
 def _add_download(filename: str) -> None:
-    name = f"download_{filename.replace('.', '_')}"
+    name = download_route(filename)
     media_type = "text/csv" if filename.endswith(".csv") else "application/octet-stream"
 
     @router.get(

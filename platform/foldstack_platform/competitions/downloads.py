@@ -18,6 +18,10 @@ DOWNLOADS = {
 }
 
 
+def download_route(filename: str) -> str:
+    return f"download_{filename.replace('.', '_')}"
+
+
 def available_downloads(competition: Competition) -> list[str]:
     return [filename for filename, field in DOWNLOADS.items() if getattr(competition, field)]
 

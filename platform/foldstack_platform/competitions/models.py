@@ -100,6 +100,10 @@ class Competition(Processed):
         return "upcoming" if self.starts_at and moment < self.starts_at else "open"
 
     @property
+    def accepts_changes(self) -> bool:
+        return self.phase in ("upcoming", "open")
+
+    @property
     def hosted(self) -> bool:
         return self.mode == self.Mode.HOSTED
 

@@ -9,7 +9,7 @@ from django.shortcuts import render
 from django_htmx.middleware import HtmxDetails
 
 from foldstack_platform.accounts.models import User
-from foldstack_platform.teams.access import get_competition, require_member
+from foldstack_platform.teams.access import get_competition, require_host, require_member
 from foldstack_platform.teams.models import Membership
 
 PER_PAGE = 50
@@ -25,6 +25,10 @@ class PageRequest(HttpRequest):
 def seat_in(request: PageRequest, slug: str) -> Membership:
     """The visitor's seat, with its `competition` and `team`. Refuses whoever has none."""
     return require_member(request.user, get_competition(request.user, slug))
+
+
+def host_seat_in(request: PageRequest, slug: str) -> Membership:
+    return require_host(request.user, get_competition(request.user, slug))
 
 
 def render_tab(

@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from foldstack_platform.accounts.models import User, digest_of
+from foldstack_platform.accounts.users import save_new_user
 from foldstack_platform.competitions.audit import record
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.errors import Conflict, NotFound, found
@@ -89,3 +90,10 @@ def accept_invitation(*, actor: User, secret: str, team_name: str = "") -> Membe
             seat = take_seat(actor, invitation.team, role)
         Invitation.objects.filter(pk=invitation.pk).update(uses_left=F("uses_left") - 1)
     return seat
+
+
+def accept_as_newcomer(*, user: User, secret: str, team_name: str = "") -> Membership:
+    """Create the account and seat it, or do neither."""
+    with locked(get_invitation(secret).competition):
+        save_new_user(user)
+        return accept_invitation(actor=user, secret=secret, team_name=team_name)

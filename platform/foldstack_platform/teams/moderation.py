@@ -1,5 +1,7 @@
 """A host's sanctions: removing a person, and disqualifying a team."""
 
+from django.db.models import QuerySet
+
 from foldstack_platform.accounts.models import User
 from foldstack_platform.competitions.audit import record
 from foldstack_platform.competitions.models import Competition
@@ -8,7 +10,7 @@ from foldstack_platform.leaderboards.publishing import publish_live
 from foldstack_platform.leaderboards.schedule import redo_close
 from foldstack_platform.teams.access import locked, require_host
 from foldstack_platform.teams.membership import vacate_seat
-from foldstack_platform.teams.models import Team
+from foldstack_platform.teams.models import Membership, Team
 from foldstack_stacking.problems import Refusal
 
 
@@ -25,6 +27,11 @@ def remove_member(*, actor: User, competition: Competition, username: str, reaso
         seats = competition.memberships.filter(user__username=storable(username), left_at=None)
         vacate_seat(found(seats.first(), "member"), _require_reason(reason))
         record(competition, actor, "member removed", f"{username}: {reason}")
+
+
+def list_removed(*, actor: User, competition: Competition) -> QuerySet[Membership]:
+    require_host(actor, competition)
+    return competition.memberships.exclude(removed_reason="").select_related("user")
 
 
 def allow_back(*, actor: User, competition: Competition, username: str) -> None:

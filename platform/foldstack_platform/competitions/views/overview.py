@@ -1,0 +1,85 @@
+"""The list of competitions, and the front page of each."""
+
+from typing import Any
+
+from django.contrib.auth.decorators import login_required
+from django.db.models import Count, OuterRef, Q, Subquery
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.views.decorators.http import require_safe
+
+from foldstack_platform.competitions.downloads import available_downloads, download_route
+from foldstack_platform.competitions.models import Competition
+from foldstack_platform.leaderboards.schedule import next_nightly_time
+from foldstack_platform.pages.helpers import PageRequest, paginate
+from foldstack_platform.stacks.models import Stack
+from foldstack_platform.stacks.queries import current_stack
+from foldstack_platform.submissions.queries import admitted_submissions
+from foldstack_platform.teams.access import competitions_visible_to, get_competition, seat_of, seats_of
+from foldstack_platform.teams.forms import TeamNameForm
+from foldstack_platform.teams.models import Membership
+from foldstack_platform.teams.quotas import quota_of
+
+TILES = 24
+DOWNLOADS_SHOWN = {
+    "train.csv": "The training rows, with their labels",
+    "folds.csv": "The shared fold of each training row",
+    "test.csv": "The rows to predict",
+    "sample_submission.csv": "The shape of a file to hand in",
+}
+
+
+@login_required
+@require_safe
+def home(request: PageRequest) -> HttpResponse:
+    seats = seats_of(request.user)
+    score = Stack.objects.filter(team=OuterRef("team"), current=True).values("cv_score")[:1]
+    mine = (
+        seats.select_related("competition", "team")
+        .annotate(
+            stack_score=Subquery(score),
+            submitted=Count("team__submissions", filter=Q(team__submissions__withdrawn_at=None)),
+        )
+        .order_by("-competition_id")
+    )
+    others = competitions_visible_to(request.user).exclude(pk__in=seats.values("competition")).filter(closed_at=None)
+    return render(request, "competitions/home.html", {"page": paginate(request, mine, TILES), "joinable": others})
+
+
+@login_required
+@require_safe
+def overview(request: PageRequest, slug: str) -> HttpResponse:
+    competition = get_competition(request.user, slug)
+    seat = seat_of(request.user, competition)
+    context = {"competition": competition, "seat": seat, "live": competition.pending}
+    if competition.state != "ready":
+        return render(request, "competitions/unready.html", context)
+    context |= {
+        "live": competition.phase == "closing",
+        "facts": competition.facts,
+        "next_nightly": next_nightly_time(competition) if competition.phase == "open" else None,
+        "team_count": competition.teams.filter(house=False, memberships__left_at=None).distinct().count(),
+    }
+    context |= _progress_of(seat) if seat else {"join_form": TeamNameForm()}
+    return render(request, "competitions/overview.html", context)
+
+
+def _progress_of(seat: Membership) -> dict[str, Any]:
+    competition, team = seat.competition, seat.team
+    return {
+        "accepted": admitted_submissions(competition, team).count(),
+        "stack": current_stack(competition, team),
+        "has_teammates": team.members.count() > 1,
+        "quota": quota_of(team),
+        "downloads": _downloads(competition) if seat.is_host or competition.phase != "upcoming" else [],
+    }
+
+
+def _downloads(competition: Competition) -> list[dict[str, str]]:
+    available = available_downloads(competition)
+    return [
+        {"name": name, "about": about, "url": reverse(f"api:{download_route(name)}", args=[competition.slug])}
+        for name, about in DOWNLOADS_SHOWN.items()
+        if name in available
+    ]

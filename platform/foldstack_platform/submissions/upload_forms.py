@@ -1,0 +1,70 @@
+"""The upload form: one model, many at once, or a dry run."""
+
+import hashlib
+import secrets
+from pathlib import PurePath
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+
+from foldstack_platform.pages.forms import DroppedFile
+from foldstack_platform.submissions.queries import scored_submissions
+from foldstack_platform.teams.models import Team
+
+# A dry run's verdict adds controls of its own to the form, one for each reading option that it asks about.
+OPTION_PREFIX = "read."
+
+
+def chosen_options(data: QueryDict) -> dict[str, str]:
+    return {name.removeprefix(OPTION_PREFIX): str(data[name]) for name in data if name.startswith(OPTION_PREFIX)}
+
+
+class UploadForm(forms.Form):
+    amount = forms.ChoiceField(choices=[("one", "One model"), ("many", "Many models")], initial="one")
+    oof = DroppedFile("Out-of-fold predictions", "Drop a file, or choose one", required=True)
+    test = DroppedFile("Test predictions", "From the same model")
+    name = forms.CharField(
+        max_length=200, required=False, widget=forms.TextInput({"placeholder": "By default the file's name"})
+    )
+    notes = forms.CharField(required=False, widget=forms.Textarea({"rows": 3}), help_text="Markdown, for your team.")
+    code_url = forms.CharField(label="Link to the code", required=False, widget=forms.URLInput)
+    columns = forms.CharField(
+        label="Prediction columns", required=False, help_text="Comma-separated, where the file has several candidates."
+    )
+    parents = forms.TypedMultipleChoiceField(
+        label="Built on",
+        coerce=int,
+        required=False,
+        help_text="For a level-2 model: the submissions that it takes as input. It is credited for what it adds.",
+    )
+    dry_run = forms.BooleanField(required=False)
+    nonce = forms.CharField(initial=secrets.token_hex, widget=forms.HiddenInput)
+
+    def __init__(self, team: Team, *args: Any) -> None:
+        super().__init__(*args)
+        self.fields["parents"].choices = scored_submissions(team.competition, team).values_list("pk", "name")  # type: ignore[attr-defined]
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("dry_run") and self.cleaned_data.get("amount") == "many":
+            raise forms.ValidationError("A dry run checks one model. Choose One model, or upload them all.")
+
+    def chosen_files(self) -> dict[str, Any]:
+        return {role: self.cleaned_data[role] for role in ("oof", "test")}
+
+    def reading_options(self) -> dict[str, str]:
+        columns = self.cleaned_data["columns"]
+        return ({"columns": columns} if columns else {}) | chosen_options(self.data)  # type: ignore[arg-type]
+
+    def description(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        name = data["name"] or PurePath(data["oof"].name.removesuffix(".gz")).stem[:200]
+        return {"name": name, "notes": data["notes"], "code_url": data["code_url"], "parents": data["parents"]}
+
+    def idempotency_key(self) -> str:
+        """The same for a double click or a retry, but not where someone goes back to the form and picks other files."""
+        key = hashlib.sha256(repr((self.cleaned_data["nonce"], self.description(), self.reading_options())).encode())
+        for file in filter(None, self.chosen_files().values()):
+            for chunk in file.chunks():
+                key.update(chunk)
+        return key.hexdigest()

@@ -1,0 +1,91 @@
+"""The upload page, and the results of a bulk upload and of a dry run."""
+
+from collections import Counter
+
+from django.contrib.auth.decorators import login_required
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.template.loader import render_to_string
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from foldstack_platform.competitions.models import Competition
+from foldstack_platform.pages.forms import posted, refusals_into, status_for
+from foldstack_platform.pages.helpers import PageRequest, render_tab, seat_in, site_url
+from foldstack_platform.submissions import intake, queries
+from foldstack_platform.submissions.upload_forms import UploadForm, chosen_options
+from foldstack_platform.teams.access import require_competitor, require_member, require_ready
+from foldstack_platform.teams.models import Membership
+from foldstack_platform.teams.quotas import quota_of
+from foldstack_stacking.problems import Refusal
+
+LANGUAGES = ("Python", "R", "curl")
+
+
+@login_required
+@never_cache
+def upload(request: PageRequest, slug: str) -> HttpResponse:
+    seat = seat_in(request, slug)
+    require_ready(seat.competition)
+    form = UploadForm(seat.team, posted(request), request.FILES or None)
+    if form.is_valid():
+        with refusals_into(form):
+            return _send(request, seat.competition, form)
+    context = {
+        "form": form,
+        "barred": _why_barred(seat),
+        "quota": quota_of(seat.team),
+        "options": chosen_options(request.POST or request.GET),
+        "snippets": _snippets(request, seat.competition),
+    }
+    return render_tab(request, "uploads/upload.html", seat, context, status_for(form))
+
+
+def _send(request: PageRequest, competition: Competition, form: UploadForm) -> HttpResponse:
+    sent = {"actor": request.user, "competition": competition, **form.chosen_files()}
+    if form.cleaned_data["dry_run"]:
+        return redirect("dry_run", intake.start_trial(**sent, options=form.reading_options()).pk)
+    sent["idempotency_key"] = form.idempotency_key()
+    if form.cleaned_data["amount"] == "many":
+        return redirect("batch", intake.submit_batch(**sent).pk)
+    return redirect(
+        "submission", intake.submit_predictions(**sent, **form.description(), options=form.reading_options()).pk
+    )
+
+
+def _why_barred(seat: Membership) -> Refusal | None:
+    try:
+        require_competitor(seat.user, seat.competition)
+    except Refusal as refusal:
+        return refusal
+    return None
+
+
+def _snippets(request: PageRequest, competition: Competition) -> dict[str, str]:
+    context = {"url": site_url(request), "competition": competition, "has_test": bool(competition.facts["n_test"])}
+    return {name: render_to_string(f"uploads/snippets/{name.lower()}.txt", context).strip() for name in LANGUAGES}
+
+
+@login_required
+@require_safe
+def batch(request: PageRequest, batch_id: int) -> HttpResponse:
+    batch = queries.get_batch(request.user, batch_id)
+    submissions = queries.with_details(batch.submissions.order_by("pk"))
+    waiting = sum(submission.pending for submission in submissions)
+    context = {
+        "batch": batch,
+        "submissions": submissions,
+        "judged": len(submissions) - waiting,
+        "states": Counter(submission.state for submission in submissions).most_common(),
+        "live": batch.pending or bool(waiting),
+    }
+    return render_tab(request, "uploads/batch.html", require_member(request.user, batch.competition), context)
+
+
+@login_required
+@require_safe
+def dry_run(request: PageRequest, trial_id: int) -> HttpResponse:
+    trial = queries.get_trial(request.user, trial_id)
+    twin = trial.team.submissions.filter(pk=trial.result.get("duplicate_of")).first()
+    context = {"trial": trial, "twin": twin}
+    return render_tab(request, "uploads/dry_run.html", require_member(request.user, trial.competition), context)

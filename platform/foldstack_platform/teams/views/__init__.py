@@ -1,0 +1,1 @@
+"""The pages about people: joining, one's own team, and all teams."""
