@@ -5,28 +5,28 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..metrics import Metric
-from .figures import MAIN, QUIET, SECOND, Chart, axis, figure, hover, named_axis, score_axis
+from .figures import MAIN, QUIET, SECOND, Chart, axis, figure, hover, named_axis, plain, score_axis
 
 Scores = Sequence[float | None]
 GUIDE = {"color": QUIET, "dash": "dot", "width": 1.5}
 
 
-def fold_chart(metric: Metric, scores: Scores, stack_scores: Scores = ()) -> Chart | None:
-    """A stack that was validated on other folds, as a time-ordered one is, is left out."""
+def fold_chart(metric: Metric, own: tuple[str, Scores], other: tuple[str, Scores] = ("", ())) -> Chart | None:
+    """Named fold scores. `other` is left out if it has other folds, as a stack of time-ordered folds has."""
+    scores = own[1]
     if len(scores) < 2:
         return None
-    series = [("This submission", scores, MAIN, "circle")]
-    if len(stack_scores) == len(scores):
-        series.append(("The stack", stack_scores, SECOND, "diamond"))
     traces = (
-        {"name": name, "y": list(values), "mode": "markers", "marker": {"color": color, "size": 11, "symbol": symbol}}
-        | hover(f"{name}: %{{y:.5~g}}")
-        for name, values, color, symbol in series
+        {"name": plain(name), "y": list(values), "mode": "markers"}
+        | {"marker": {"color": color, "size": 11, "symbol": symbol}}
+        | hover("%{fullData.name}: %{y:.5~g}")
+        for (name, values), color, symbol in ((own, MAIN, "circle"), (other, SECOND, "diamond"))
+        if len(values) == len(scores)
     )
     folds = named_axis(range(len(scores)), 10) if len(scores) <= 20 else {}
     return Chart(
         "Score by fold",
-        "Each dot is the score on one fold's held-out rows; a fold far from the rest is harder, or has leaked.",
+        "Each dot is the score on one fold's held-out rows; one far from the rest is worth a look.",
         figure(*traces, xaxis=axis("Fold", **folds), yaxis=score_axis(metric)),
     )
 

@@ -1,9 +1,11 @@
 """How figures are written and explained, on the pages and in the offline report alike."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
-MISSING = "–"  # noqa: RUF001
+MISSING = "\N{EN DASH}"
+MINUS = "\N{MINUS SIGN}"
 
 MEANINGS = {
     "score": "The metric on training rows that the model had not seen, pooled over all folds.",
@@ -21,35 +23,41 @@ BASELINES = {
 }
 
 
-def score(value: float | None) -> str:
-    """Five decimals as on most leaderboards, and fewer or more where the size calls for it."""
-    if value is None:
+def _written(value: object, spec: Callable[[float], str]) -> str:
+    if not isinstance(value, int | float) or not math.isfinite(value):
         return MISSING
-    if value and not 1e-3 <= abs(value) < 1e12:
-        return f"{value:.4e}"
-    return f"{value:,.{max(0, 6 - len(str(int(abs(value)))))}f}"
+    return format(value, spec(abs(value))).replace("-", MINUS)
 
 
-def brief(value: float | None, sign: str = "") -> str:
-    """Two significant digits, for a spread or a difference."""
-    if value is None:
-        return MISSING
-    if not value:
-        return "0"
-    exponent = int(f"{value:.1e}".partition("e")[2])
-    return f"{value:{sign},.{max(0, 1 - exponent)}f}" if -7 < exponent < 12 else f"{value:{sign}.1e}"
+def score(value: object) -> str:
+    """Five decimals near 1, fewer for large values and more for tiny ones. A dash where there is no number."""
+    return _written(
+        value, lambda size: ".3g" if size and not 1e-3 <= size < 1e12 else f",.{max(0, 6 - len(str(int(size))))}f"
+    )
 
 
-def signed(value: float | None) -> str:
+def brief(value: object, sign: str = "") -> str:
+    """Two significant digits, for a spread or a small difference."""
+    return _written(
+        value,
+        lambda size: (
+            f"{sign},.{max(0, 1 - math.floor(math.log10(size)))}f"
+            if 1e-6 <= size < 1e12
+            else f"{sign if size else 'z'}.2g"
+        ),
+    )
+
+
+def change(value: object) -> str:
     return brief(value, "+")
 
 
-def percent(value: float | None, digits: int = 1) -> str:
-    return MISSING if value is None else f"{value:z.{digits}%}"
+def percent(value: object, decimals: int = 1) -> str:
+    return _written(value, lambda _: f"z,.{decimals}%")
 
 
-def weight(value: float | None) -> str:
-    return MISSING if value is None else f"{value:z.3f}"
+def weight(value: object) -> str:
+    return _written(value, lambda _: "z.3f")
 
 
 def gain_sentence(summary: Mapping[str, Any]) -> str:
@@ -64,4 +72,4 @@ def gain_sentence(summary: Mapping[str, Any]) -> str:
     return f"{verdict}, which is {noise} (95% interval of the gain: {percent(low, 2)} to {percent(high, 2)})."
 
 
-FILTERS = {write.__name__: write for write in (score, brief, signed, percent, weight)}
+FILTERS = {write.__name__: write for write in (score, brief, change, percent, weight)}

@@ -14,7 +14,7 @@ const TEMPLATE = {
     colorway: SERIES,
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
-    font: { color: "--chart-text", family: "system-ui, sans-serif", size: 12 },
+    font: { color: "--chart-text", family: getComputedStyle(document.body).fontFamily, size: 12 },
     margin: { l: 8, r: 12, t: 8, b: 8 },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
     hovermode: "closest",
@@ -85,4 +85,3 @@ document.addEventListener("htmx:beforeCleanupElement", ({ target }) => {
   if (target.matches?.(".js-plotly-plot")) Plotly.purge(target);
 });
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
-new MutationObserver(redraw).observe(document.documentElement, { attributeFilter: ["data-theme"] });

@@ -1,0 +1,99 @@
+"""What a stack's page shows. All of it comes from the database: no array is loaded."""
+
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import Count
+from django.http import HttpRequest
+
+from foldstack_platform.competitions.models import Competition
+from foldstack_platform.jobs.models import PENDING, Progress
+from foldstack_platform.leaderboards.rankings import Row
+from foldstack_platform.leaderboards.tables import Column, largest, table_of_rows
+from foldstack_platform.stacks.credit import author_of, credit_by_person, members_of
+from foldstack_platform.stacks.models import Member, Stack
+from foldstack_platform.stacks.queries import stacks_of
+from foldstack_platform.submissions.queries import admitted_submissions
+from foldstack_platform.teams.models import Team
+from foldstack_stacking import charts
+from foldstack_stacking.report.sections import render_sections
+from foldstack_stacking.report.words import gain_sentence
+
+MEMBERS_A_PAGE = 20
+HISTORY_A_PAGE = 8
+CHARTED_STACKS = 300
+
+
+def activity(competition: Competition, team: Team | None) -> dict[str, Any]:
+    """The refits under way, and a token that changes when one is added or ends."""
+    pending = list(stacks_of(competition, team).filter(progress__in=PENDING).defer("summary"))
+    return {"pending": pending, "pending_token": "-".join(str(stack.pk) for stack in pending)}
+
+
+def history(request: HttpRequest, competition: Competition, team: Team | None) -> dict[str, Any]:
+    stacks = stacks_of(competition, team).defer("summary").select_related("entry")
+    page = Paginator(stacks, HISTORY_A_PAGE).get_page(request.GET.get("history"))
+    sizes = Member.objects.filter(stack__in=[stack.pk for stack in page]).values_list("stack").annotate(Count("pk"))
+    size_of = dict(sizes.order_by())
+    return {
+        "history": page,
+        "history_rows": [(stack, size_of.get(stack.pk)) for stack in page],
+        "newest": stacks.exclude(progress__in=PENDING).first(),
+    }
+
+
+def results(request: HttpRequest, stack: Stack) -> dict[str, Any]:
+    """The figures, charts and members of a published stack."""
+    competition, metric = stack.competition, stack.competition.scorer
+    members = list(members_of(stack))
+    admitted = set(admitted_submissions(competition, stack.team).values_list("pk", flat=True))
+    rows = [_member_row(stack, member, admitted) for member in members]
+    people = [(person.name, person.share) for person in credit_by_person(members)]
+    columns = [
+        Column("name", "Submission", text=True),
+        Column("person", "By", text=True, wide=True),
+        Column("cv_score", "Score", metric.greater_is_better),
+        Column("share", "Contribution", descending=True),
+        Column("weight", "Weight", descending=True, wide=True),
+        Column("loss_without", "Loss without it", descending=True, wide=True),
+        Column("neighbour", "Closest neighbour", text=True, wide=True),
+    ]
+    return {
+        "gain": gain_sentence(stack.summary),
+        "members": len(rows),
+        "people": len(people),
+        "lapsed": sum(row["lapsed"] for row in rows),
+        "newcomers": len(admitted - {row["id"] for row in rows}),
+        "table": table_of_rows(request, rows, columns, "share", MEMBERS_A_PAGE),
+        "largest_share": largest(rows, "share"),
+        "sections": render_sections(stack.summary, len(rows), stack.diagnostics),
+        "charts": {
+            "history": _history_chart(stack),
+            "members": charts.contribution_chart(rows),
+            "people": charts.people_chart(people),
+            "correlations": charts.correlation_chart(stack.summary["correlations"], rows),
+            "diversity": charts.diversity_chart(metric, rows),
+            "fit": charts.fit_chart(stack.diagnostics.get("fit")),
+        },
+    }
+
+
+def _member_row(stack: Stack, member: Member, admitted: set[int]) -> Row:
+    person = author_of(member)
+    return {
+        **member.details,
+        "id": member.submission_id,
+        "name": member.key,
+        "person": f"{person} ({member.submission.team.name})" if member.submission and not stack.team_id else person,
+        "share": member.share,
+        "weight": member.weight,
+        "lapsed": member.submission_id not in admitted,
+    }
+
+
+def _history_chart(stack: Stack) -> charts.Chart | None:
+    published = stacks_of(stack.competition, stack.team).filter(progress=Progress.DONE)
+    latest = published.values_list("number", "finished_at", "cv_score", "best_single_score")[:CHARTED_STACKS]
+    zone = stack.competition.zone
+    points = [(number, time.astimezone(zone), score, single) for number, time, score, single in latest if time]
+    return charts.history_chart(stack.competition.scorer, points[::-1])
