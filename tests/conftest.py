@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.files import Desk
 from tests.support.problems import Toy
 from tests.support.server import POSTGRES, Server
 
@@ -39,3 +40,8 @@ def cast(db, toy):
     from tests.support.hosted import make_cast
 
     return make_cast(toy)
+
+
+@pytest.fixture
+def desk(tmp_path):
+    return Desk(tmp_path)

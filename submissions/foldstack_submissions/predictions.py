@@ -16,7 +16,7 @@ from .columns import Sheet, same_partition
 from .labels import class_finder
 from .layout import Layout
 from .names import Side, is_index_name, side_of
-from .rows import ROW_OPTIONS, Wanted, align
+from .rows import ROW_OPTIONS, Wanted, align, matching_lines
 from .tables import Hints, Source, Table, read_table
 from .values import check_values, read_groups
 from .wording import collecting, quoted, refuse_if, split_names
@@ -89,6 +89,8 @@ def read_submission(
     for side, table in tables.items():
         with collecting(problems):
             parts[side] = _read_part(open_sheet(layout, table, side, options), options, parts.get("oof"))
+        if side not in parts:
+            problems += _value_problems(layout, table, side, options, known=problems)
     if _are_swapped(layout, tables, parts):
         message = (
             f"{oof.name} looks like the test predictions. Send the out-of-fold file as `oof`, the other as `test`."
@@ -143,8 +145,19 @@ def _read_part(sheet: Sheet, options: Mapping[str, str], oof: _Part | None) -> _
     values = read_groups(sheet, groups)
     if "classes" in options:
         values = _reordered(layout, values, options["classes"])
-    fits = (layout.truth.folds.max() + 1) * layout.truth.folds.shape[1] if oof else 0
+    fits = (layout.truth.folds.max() + 1) * layout.truth.folds.shape[1] if sheet.side == "test" else 0
     return _Part(sheet, groups, check_values(layout, values, sheet.alignment.wanted, sheet.table.name, fits))
+
+
+def _value_problems(
+    layout: Layout, table: Table, side: Side, options: Mapping[str, str], known: list[Problem]
+) -> list[Problem]:
+    """What else is wrong with a file whose ids are, judged on the lines that do match a row."""
+    problems = list(known)
+    with collecting(problems):
+        if matched := matching_lines(table, wanted_rows(layout, side)):
+            _read_part(Sheet(layout, side, *matched), options, None)
+    return problems[len(known) :]
 
 
 def _reordered(layout: Layout, values: Array, order: str) -> Array:

@@ -1,7 +1,7 @@
 """Matching a file's rows to a competition's: by id, by row number, or by position."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -81,6 +81,21 @@ def align(table: Table, wanted: Wanted, prefer: str | None = None) -> Alignment:
     return _by_position(table, wanted)
 
 
+def matching_lines(table: Table, wanted: Wanted) -> tuple[Table, Alignment] | None:
+    """Of a file whose ids do not fit, the first line of each id that does. None if there is no such fault."""
+    name = find_id_column(table, wanted)
+    rows = wanted.index.locate(table.columns[name])[0] if name else np.empty(0, np.intp)
+    if name is None or rows.max() < 0 or not _id_problems(table, name, rows, wanted):
+        return None
+    rows, lines = np.unique(rows, return_index=True)
+    rows, lines = rows[rows >= 0], lines[rows >= 0]
+    needed = np.zeros(len(wanted.index), bool)
+    needed[rows] = True if wanted.needed is None else wanted.needed[rows]
+    columns = {key: column.take(lines) for key, column in table.columns.items()}
+    kept = Table(table.name, columns, table.format, table.has_header, table.decimal)
+    return (kept, Alignment(replace(wanted, needed=needed), rows, name)) if needed.any() else None
+
+
 def index_columns(table: Table, wanted: Wanted) -> list[str]:
     """Columns that pandas or R added, or that are called `id` where the real id is called otherwise."""
     return [
@@ -119,7 +134,7 @@ def share_found(table: Table, name: str, wanted: Wanted) -> float:
 def _could_be_ids(table: Table, name: str) -> bool:
     probe = cells.sample(table.columns[name])
     values = cells.parse_numbers(probe, table.decimal).values
-    fractions = np.count_nonzero(np.abs(values - np.rint(values), where=np.isfinite(values), out=values * 0) > 0)
+    fractions = np.count_nonzero(values[np.isfinite(values)] % 1)
     if is_index_name(name) or is_id_name(name):
         return 2 * fractions < len(probe)
     return not fractions and 2 * len(probe.unique()) > len(probe) + 1

@@ -77,8 +77,8 @@ def test_target_left_in_the_test_file_is_stripped_and_only_hosts_are_told(host, 
     run_jobs()
     host.invite(teammate := person("teammate"))
     assert b"target" not in teammate.fetch("/competitions/toy/test.csv")
-    assert host.get("/competitions/toy")["notes"]
-    assert not teammate.get("/competitions/toy")["notes"]
+    assert host.get("/competitions/toy")["problems"]
+    assert not teammate.get("/competitions/toy")["problems"]
 
 
 def test_deleting_a_competition_removes_every_file(host, toy, django_capture_on_commit_callbacks):

@@ -33,7 +33,7 @@ def create(
     client = foldstack.Client()
     setup = with_proposals(train, fields["test"], shared.given(**fields) | settings)
     competition = client.create_competition(slug, train, **{"mode": "hosted" if hosted else "workspace", **setup})
-    say_problems(map(read_problem, competition.settle(timeout).json["notes"]))
+    say_problems(map(read_problem, competition.settle(timeout).json["problems"]))
     report(competition)
 
 

@@ -111,10 +111,9 @@ class SeatOut(Schema):
 class CompetitionOut(CompetitionBrief, SettingsIn):
     greater_is_better: bool = Field(validation_alias="scorer.greater_is_better")
     closed_at: datetime | None
-    problems: list[ProblemOut]
+    problems: list[ProblemOut] = Field(description="Why it was rejected or, for hosts, remarks on its files.")
     facts: FactsOut | None
     downloads: list[str]
-    notes: list[ProblemOut] = Field(description="What the host is told about the files.")
     you: SeatOut | None
     quota: QuotaOut | None
 
@@ -131,9 +130,9 @@ class CompetitionOut(CompetitionBrief, SettingsIn):
         return seat_of(context["request"].auth, competition)
 
     @staticmethod
-    def resolve_notes(competition: Competition, context: dict[str, Any]) -> list[dict[str, Any]]:
+    def resolve_problems(competition: Competition, context: dict[str, Any]) -> list[dict[str, Any]]:
         seat = competition.notes and seat_of(context["request"].auth, competition)
-        return competition.notes if seat and seat.is_host else []
+        return competition.notes if seat and seat.is_host else competition.problems
 
     @staticmethod
     def resolve_quota(competition: Competition, context: dict[str, Any]) -> Quota | None:

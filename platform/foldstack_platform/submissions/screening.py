@@ -37,6 +37,7 @@ def screen_arrival(team: Team, reading: Reading, parents: Sequence[int], public:
         public=public,
         by_position=bool(reading.report.get("by_position")),
         parents=[key for key in map(str, parents) if key in others],
+        classes=competition.facts["classes"],
     )
 
 
@@ -66,6 +67,7 @@ def screen_again(competition: Competition, scope: str, submissions: Sequence[Sub
         public=load_labels(competition.public_labels) if scope == Scope.GRAND else None,
         trusted=[str(submission.pk) for submission in open_cases if _is_trusted(submission, scope)],
         parents=parents_among({str(submission.pk): submission for submission in open_cases}),
+        classes=competition.facts["classes"],
     )
 
 

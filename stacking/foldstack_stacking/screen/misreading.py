@@ -1,17 +1,21 @@
 """Out-of-fold predictions that answer another question: the other class, another scale, another order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from foldstack_stacking.problems import Problem
-from foldstack_stacking.screen.estimates import TINY, correlation, log_mean
+from foldstack_stacking.problems import Choice, Problem
+from foldstack_stacking.screen.estimates import TINY, correlation
 from foldstack_stacking.screen.sample import TARGET, Sample, pick_rows
 from foldstack_stacking.truth import Array, Predictions
 
 ROWS = 4_000
 NAMED_CLASSES = 20
-LOGARITHMS = (("log1p", "expm1", np.log1p, np.expm1), ("log10", "10 **", np.log10, lambda v: 10**v))
+LOGARITHMS: tuple[tuple[str, str, Callable[[Array], Array], Callable[[Array], Array]], ...] = (
+    ("log1p", "expm1", np.log1p, np.expm1),
+    ("log", "exp", np.log, np.exp),
+    ("log10", "10 ** ", np.log10, lambda values: 10**values),
+)
 
 
 def find_misread(
@@ -65,10 +69,12 @@ def _reversed(sample: Sample, member: int) -> Problem | None:
 
 def _logarithms(sample: Sample, member: int, y: Array, oof: Array, rows: Array) -> Problem | None:
     level, wanted = sample.oof.means[[member, TARGET], 0]
-    if abs(level - wanted) < 0.2 * min(abs(wanted), sample.oof.spread[TARGET]):
+    spread = sample.oof.spread[TARGET]
+    if abs(level - wanted) < max(0.2 * min(abs(wanted), spread), 3 * sample.chance * spread):
         return None
     predicted = oof[rows]
-    for name, inverse, log, exp in (*LOGARITHMS, ("log", "exp", np.log, np.exp)):
+    positive = np.mean(predicted >= 0) > 0.9
+    for name, inverse, log, exp in LOGARITHMS:
         with np.errstate(all="ignore"):
             if _fits_better(predicted, log(y), exp(predicted), y):
                 return Problem(
@@ -76,7 +82,7 @@ def _logarithms(sample: Sample, member: int, y: Array, oof: Array, rows: Array) 
                     f"The predictions average {level:.4g} and the target {wanted:.4g}, but they match a "
                     f"logarithm of the target, such as {name}. Undo it in both files: {inverse}(predictions).",
                 )
-            if _fits_better(predicted, exp(y), log(predicted.clip(1e-9)), y):
+            if positive and _fits_better(predicted, exp(y), log(predicted.clip(1e-9)), y):
                 return Problem(
                     "log_scale",
                     f"The predictions average {level:.4g} and the target {wanted:.4g}, which looks like "
@@ -91,11 +97,11 @@ def _fits_better(predicted: Array, other_scale: Array, converted: Array, y: Arra
         return False
     at_home = np.abs(predicted - other_scale).mean() < np.abs(other_scale - other_scale.mean()).mean()
     centred = abs(predicted.mean() - other_scale.mean()) < 0.25 * other_scale.std()
-    before, after = (log_mean(np.abs(values.clip(y.min(), y.max()) - y)) for values in (predicted, converted))
-    return bool(at_home and centred and after.value < before.value and _is_shrunk(predicted, converted, y))
+    closer = np.abs(converted.clip(y.min(), y.max()) - y).mean() < np.abs(predicted - y).mean()
+    return bool(at_home and centred and closer and _mends_the_top(predicted, converted, y))
 
 
-def _is_shrunk(predicted: Array, converted: Array, y: Array) -> bool:
+def _mends_the_top(predicted: Array, converted: Array, y: Array) -> bool:
     """Whether conversion at least halves the miss on the upper tenth's level, where scales differ most."""
     top = predicted >= np.quantile(predicted, 0.9)
     wanted = np.median(y[top])
@@ -117,11 +123,13 @@ def _permuted_classes(y: Array, predicted: Array, classes: Sequence[str] | None)
     labels = classes or [str(index) for index in range(n_classes)]
     likely = [labels[index] for index in np.argsort(_best_order(y, predicted))]
     named = ", ".join(likely[:NAMED_CLASSES]) + (", ..." if n_classes > NAMED_CLASSES else "")
+    order_option = ",".join('"{}"'.format(label.replace('"', '""')) for label in likely)
     return Problem(
         "class_order",
         f"The class columns score far better in another order. From left to right they probably hold the "
         f"classes {named}. Name each column after its class, or put them in the competition's order.",
         examples=tuple(likely[:NAMED_CLASSES]),
+        choices=(Choice("Read them in that order", "classes", order_option),),
     )
 
 

@@ -1,6 +1,7 @@
 """Excel workbooks."""
 
 import re
+from functools import partial
 from typing import IO
 
 from foldstack_stacking.problems import Refusal
@@ -24,9 +25,10 @@ def read_workbook(source: Source, hints: Hints) -> Table:
             with archive.open(entry) as part:
                 limits.check_shape(source.name, *_extent(part), max_cells=limits.MAX_SHEET_CELLS)
     with source.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        lengths = {name: book.get_sheet_by_name(name).height for name in book.sheet_names}
+        open_sheet = partial(book.get_sheet_by_name, load_merged_cells=False)
+        lengths = {name: open_sheet(name).height for name in book.sheet_names}
         sheet = choose_sheet(source.name, lengths, hints)
-        rows = [[_as_typed(cell) for cell in row] for row in book.get_sheet_by_name(sheet).to_python()]
+        rows = [[_as_typed(cell) for cell in row] for row in open_sheet(sheet).to_python()]
     if not any(map(grid.filled, rows)):
         raise Refusal.of("empty_file", f"{source.name} is empty. Save it again, and check its size.")
     at = grid.find_top(rows[: grid.SAMPLE_ROWS], len(rows[0]), hints)
