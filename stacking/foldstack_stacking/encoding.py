@@ -18,7 +18,7 @@ MAX_LEVELS = 254
 MAX_WORDS = 256
 PROBE_ROWS = 20_000
 WORD = r"\w+"
-DATE_PARTS = ("year", "month", "day", "dayofweek", "hour")
+DATE_PARTS = ("year", "month", "day", "day_of_week", "hour")
 TEXT_COUNTS = {"characters": r"(?s).", "words": WORD, "digits": r"\d", "capitals": "[A-Z]"}
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 

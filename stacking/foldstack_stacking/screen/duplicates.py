@@ -1,6 +1,6 @@
 """Find predictions that were already submitted, allowing for the rounding of a file format."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,20 +11,16 @@ PROBE_ROWS = 64
 BLOCK_ROWS = 16_384
 
 
-def find_duplicates(truth: Truth, members: Mapping[str, Predictions], of: Iterable[str]) -> dict[str, str]:
-    """For each member named in `of`, the earliest one before it with the same out-of-fold and test values."""
-    names = list(members)
-    scored = np.flatnonzero(truth.scored)
-    rows = pick_rows(scored, PROBE_ROWS)
-    probes = np.array([member.oof[rows].ravel()[-4 * PROBE_ROWS :] for member in members.values()])
-    found = {}
-    for name in of:
-        position = names.index(name)
-        tolerance = 1e-5 * probes[position].std() + 2e-7 * np.abs(probes[position]).max()
-        alike = np.abs(probes[:position] - probes[position]).max(axis=1) <= tolerance
-        for earlier in (names[i] for i in np.flatnonzero(alike)):
-            if earlier not in found and _same(members[name], members[earlier], truth.scored, tolerance):
-                found[name] = earlier
+def find_duplicates(truth: Truth, members: Sequence[Predictions], start: int = 0) -> dict[int, int]:
+    """For members from position `start` on, the earliest one with the same out-of-fold and test values."""
+    rows = pick_rows(np.flatnonzero(truth.scored), PROBE_ROWS)
+    probes = np.array([member.oof[rows].ravel()[: 4 * PROBE_ROWS] for member in members])
+    found: dict[int, int] = {}
+    for j in range(start, len(members)):
+        tolerance = 1e-5 * probes[j].std() + 2e-7 * np.abs(probes[j]).max()
+        for earlier in np.flatnonzero(np.abs(probes[:j] - probes[j]).max(axis=1) <= tolerance).tolist():
+            if earlier not in found and _same(members[j], members[earlier], truth.scored, tolerance):
+                found[j] = earlier
                 break
     return found
 

@@ -12,7 +12,7 @@ from foldstack_stacking.truth import Array
 
 MAX_PANEL = 100
 ROWS_PER_PANELLIST = 8
-MIN_FOLD_ROWS = 20
+MIN_ROWS = 40  # in one fold, or in public: with fewer, the errors themselves are unreliable
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,12 +136,13 @@ class Evidence:
         own = _of_true_class(self.sample.oof.raw(self.member), target)
         least = float(own.min())
         crowd_below = np.count_nonzero(_of_true_class(target - self.residuals[1], target) < least)
-        return least, int(min(crowd_below, np.count_nonzero(own < least + 0.06)))
+        resting, above = np.histogram(own, least + np.array([0, 0.06, 0.12]))[0]
+        return least, int(min(crowd_below, resting)) if resting > 0.6 * above else 0
 
     @cached_property
     def best_fold(self) -> tuple[Estimate, Estimate] | None:
         """The insight in the fold where it is greatest, and in a typical other fold."""
-        folds = [fold for fold in self.sample.folds if fold.stop - fold.start >= MIN_FOLD_ROWS]
+        folds = [fold for fold in self.sample.folds if fold.stop - fold.start >= MIN_ROWS]
         if len(folds) < 2:
             return None
         groups = self.sample.groups
@@ -161,7 +162,7 @@ class Evidence:
 
     @cached_property
     def public_insight(self) -> Estimate | None:
-        if self.sample.public is None or not self.tested:
+        if self.sample.public is None or self.sample.public.n_rows < MIN_ROWS or not self.tested:
             return None
         found = estimates.correlation(*self.sample.public.combine(self.weights))
         # Public rows come in groups too, though nothing says which.

@@ -12,13 +12,12 @@ import numpy as np
 
 from foldstack_stacking.screen.evidence import Evidence
 from foldstack_stacking.screen.sample import TARGET, Sample
-from foldstack_stacking.screen.signs import Hearing, bar_for
+from foldstack_stacking.screen.signs import FAIR, Hearing, bar_for
 from foldstack_stacking.screen.verdict import Verdict
 from foldstack_stacking.truth import Array
 
 MAX_PEELED = 40
 MAX_STANDOUTS = 10
-REFERENCE_VOICES = 3  # the references are strong and varied by design, so each counts for several members
 
 
 @dataclass(eq=False)
@@ -77,7 +76,8 @@ class LeakSearch:
 
     def _voices(self, crowd: Array) -> int:
         repeats = np.tril(self._alike[np.ix_(crowd, crowd)], -1).any(axis=1)
-        return int((~repeats).sum() + (REFERENCE_VOICES - 1) * np.isin(crowd, self.references).sum())
+        # The references are strong and varied by design, so they make a fair crowd by themselves.
+        return max(int((~repeats).sum()), FAIR.voices if np.isin(crowd, self.references).any() else 0)
 
     def _peel(self, precision: Array, towards: Array) -> Iterator[tuple[int, float]]:
         """Each member as it goes, and roughly its overlap with the error of those that remain."""

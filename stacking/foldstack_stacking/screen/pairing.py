@@ -91,13 +91,9 @@ class Pairing:
         # Averaging the folds removes noise, but even a very noisy model keeps a quarter of its agreement.
         if after < MIN_AGREEMENT or before > after / 4 + self.sample.chance:
             return None
-        closest = others[np.argmax(self.agreement[member, others])]
-        gain = correlation(self.test.values[member], self.test.values[closest]) - correlation(
-            self.sample.oof.values[member], self.sample.oof.values[closest], self.sample.groups
-        )
-        if gain.low(4) < 0 and not self.sample.truth.ordered and before > 3 * self.sample.chance:
-            return None
-        if after < 5 * np.hypot(self.sample.chance, 1 / np.sqrt(self.test.values[member].size)):
+        if np.arctanh(0.99 * after) - before < 5 * np.hypot(
+            self.sample.chance, 1 / np.sqrt(self.test.values[member].size)
+        ):
             return None
         return Problem(
             "wrong_row_order",

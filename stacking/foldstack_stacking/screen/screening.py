@@ -51,8 +51,10 @@ def screen_members(
         inherited = (p for parent in parents.get(name, ()) for p in verdicts.get(parent, Verdict()).problems)
         if not verdict.held and name not in trusted and any(p.code in LEAK_CODES for p in inherited):
             verdicts[name] = Verdict((HELD_PARENT,))
-    duplicates = find_duplicates(truth, members, members)
-    return {name: replace(verdict, duplicate_of=duplicates.get(name)) for name, verdict in verdicts.items()}
+    names = list(members)
+    for copy, original in find_duplicates(truth, screening.members).items():
+        verdicts[names[copy]] = replace(verdicts[names[copy]], duplicate_of=names[original])
+    return verdicts
 
 
 def screen_newcomer(
@@ -74,8 +76,8 @@ def screen_newcomer(
     verdict = screening.run([], [last] if parents else [], classes)[last]
     if unordered and not verdict.held:
         verdict = Verdict((unordered,))
-    key = "".join(others) + "+"
-    return replace(verdict, duplicate_of=find_duplicates(truth, {**others, key: newcomer}, [key]).get(key))
+    original = find_duplicates(truth, [*others.values(), newcomer], start=len(others)).get(len(others))
+    return verdict if original is None else replace(verdict, duplicate_of=list(others)[original])
 
 
 class Screening:
@@ -98,8 +100,8 @@ class Screening:
         self._hold(find_misread(sample, self.members, classes))
         if pairing := pair_up(sample, self._sound(), self.references):
             self._hold(pairing.faults())
-        for j in self._sound():
-            if j not in self.references and (problem := fails_in_public(sample, j)):
+        for j in np.setdiff1d(self._sound(), self.references):
+            if problem := fails_in_public(sample, j):
                 self.verdicts[j] = Verdict((problem,), public="held")
         self._search(calibrate(sample), np.array(trusted, dtype=int), np.array(stacked, dtype=int))
         verdicts = [self.verdicts.get(j, Verdict()) for j in range(len(self.members))]

@@ -29,11 +29,12 @@ class Bar:
     leverage: float
     fading: float  # the variance ratio that must come with that leverage
     implied: float  # the overlap that the test predictions would need, to carry the same knowledge
+    subtracted: float  # the member's remaining error that goes, relative to what stays, at full leverage
 
 
-FULL = Bar(voices=15, overlap=0.2, leverage=1.1, fading=1.2, implied=0.7)
-FAIR = Bar(voices=8, overlap=0.3, leverage=1.15, fading=1.35, implied=1.0)
-THIN = Bar(voices=0, overlap=0.4, leverage=1.15, fading=1.55, implied=1.6)
+FULL = Bar(voices=15, overlap=0.2, leverage=1.1, fading=1.2, implied=0.7, subtracted=0.03)
+FAIR = Bar(voices=8, overlap=0.3, leverage=1.15, fading=1.35, implied=1.0, subtracted=0.12)
+THIN = Bar(voices=0, overlap=0.4, leverage=1.15, fading=1.55, implied=1.6, subtracted=0.3)
 
 
 def bar_for(voices: int) -> Bar:
@@ -51,7 +52,9 @@ class Hearing:
         evidence = self.evidence
         if evidence.overlap < 0.08 or evidence.insight.low(LIKELY) < 0:
             return Verdict()
-        problem = self._one_fold() or self._everywhere()
+        if problem := self._one_fold():
+            return Verdict((problem,))
+        problem = self._everywhere()
         shown = evidence.public_insight
         if shown is None:
             return Verdict((problem,) if problem else ())
@@ -95,7 +98,8 @@ class Hearing:
             return None
         sign = None
         if self.evidence.overlap >= self.bar.overlap:
-            sign = self._fades() or self._loses_confidence() or self._overreaches() or self._has_floor()
+            signs = (self._fades, self._strays, self._loses_confidence, self._overreaches, self._has_floor)
+            sign = next(filter(None, (look() for look in signs)), None)
         sign = sign or self._echoes()
         return self._leak(sign) if sign else None
 
@@ -117,6 +121,18 @@ class Hearing:
             f"{math.exp(-evidence.fading.value):.0%} of that difference."
         )
 
+    def _strays(self) -> str | None:
+        """A flexible model on a quiet target is pulled onto the truth in sample, and wanders on new rows."""
+        fading = self.evidence.fading
+        if fading is None or self.drifting or self.bar is THIN or self.evidence.overlap < 0.7:
+            return None
+        if fading.high(3) > math.log(0.8):
+            return None
+        return (
+            f"The test predictions differ from the others {math.exp(-fading.value):.1f} times as much, though "
+            "averaging or refitting should bring them closer."
+        )
+
     def _loses_confidence(self) -> str | None:
         doubt = self.evidence.doubt
         if doubt is None or doubt.low(LIKELY) < math.log(3 if self.drifting else 1.5):
@@ -127,13 +143,14 @@ class Hearing:
         """The model has more of the answer than it uses, as when part of the label is mixed in."""
         evidence = self.evidence
         leverage = evidence.leverage.low(LIKELY)
-        untested = evidence.fading is None
-        if untested and len(evidence.crowd) and math.tanh(evidence.insight.low(LIKELY)) > 0.98:
+        fading = self._fading()
+        if fading is None and len(evidence.crowd) and math.tanh(evidence.insight.low(LIKELY)) > 0.98:
             return "There are no test predictions to show that so large a lead is real."
-        # The share of the member's remaining error that goes when the crowd is subtracted from it.
         subtracted = (evidence.overlap * (1 - 1 / max(leverage, 1))) ** 2 / max(1 - evidence.overlap**2, 1e-4)
-        alone = untested or self.bar is FULL
-        if not (leverage > 1.1 and subtracted > 0.3) and not (alone and leverage > 1.5 * self.bar.leverage):
+        # Two honest fits of one model, a step apart, have leverage too, but their difference does not fade.
+        alone = self.bar is FULL or fading is None or fading > 1.15
+        marked = leverage > 1.1 and subtracted > self.bar.subtracted
+        if not marked and not (alone and leverage > 1.5 * self.bar.leverage):
             return None
         return (
             f"Moving {evidence.leverage.value:.1f} times as far from the others as they do would come closer "
@@ -142,7 +159,7 @@ class Hearing:
 
     def _has_floor(self) -> str | None:
         least, resting = self.evidence.floor
-        if least < 0.05 or resting < (8 if self.bar is FULL else 15):
+        if not 0.05 < least < 0.36 or resting < (8 if self.bar is FULL else 15):
             return None
         return f"They never give the true class less than {least:.2f}, though many rows come right up to that."
 
