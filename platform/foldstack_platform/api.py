@@ -4,12 +4,14 @@ from ninja import NinjaAPI
 
 from foldstack_platform.rest.auth import SIGNED_IN
 from foldstack_platform.rest.failures import add_error_handlers
+from foldstack_platform.rest.throttle import PerMinute
 
 api = NinjaAPI(
     title="Foldstack",
     version="1",
     urls_namespace="api",
     auth=SIGNED_IN,
+    throttle=PerMinute(),
     description="Send `Authorization: Bearer TOKEN`. Work that is queued answers 202 with an id and a state.",
 )
 add_error_handlers(api)

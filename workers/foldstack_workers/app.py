@@ -1,4 +1,4 @@
-"""The Celery application: three thin tasks, and the timetable of two of them."""
+"""The Celery application: four thin tasks, and the timetable of three of them."""
 
 import os
 
@@ -7,13 +7,17 @@ from django.utils import timezone
 
 from foldstack_platform.jobs.broker import WORK_TASK, broker_config
 from foldstack_platform.leaderboards.schedule import start_due_rounds
-from foldstack_workers.runner import run_next
+from foldstack_platform.operations import housekeeping
+from foldstack_workers.runner import RECONNECT_SECONDS, run_next
 from foldstack_workers.sweeper import sweep
 
 # Every worker listens to this queue too, so no backlog of jobs holds up the clock.
 CLOCK_QUEUE = "clock"
+SWEEP_TASK, SCHEDULE_TASK, TIDY_TASK = "foldstack.sweep", "foldstack.schedule", "foldstack.tidy"
 TICK_SECONDS = float(os.environ.get("FOLDSTACK_TICK_SECONDS", "5"))
 
+# Celery would run Django's checks in every worker and beat, which imports every page.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 app = Celery("foldstack")
 app.conf.update(
     broker_config(),
@@ -30,8 +34,12 @@ app.conf.update(
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     beat_schedule={
-        name: {"task": f"foldstack.{name}", "schedule": TICK_SECONDS, "options": {"expires": 2 * TICK_SECONDS}}
-        for name in ("sweep", "schedule")
+        task: {"task": task, "schedule": seconds, "options": {"queue": queue, "expires": 2 * seconds}}
+        for task, queue, seconds in (
+            (SWEEP_TASK, CLOCK_QUEUE, TICK_SECONDS),
+            (SCHEDULE_TASK, CLOCK_QUEUE, TICK_SECONDS),
+            (TIDY_TASK, "refit", housekeeping.EVERY_SECONDS),
+        )
     },
 )
 
@@ -41,11 +49,17 @@ def work_task(queue: str) -> None:
     run_next(queue)
 
 
-@app.task(name="foldstack.sweep", time_limit=300)
+@app.task(name=SWEEP_TASK, time_limit=300)
 def sweep_task() -> None:
-    sweep()
+    sweep(grace=3 * RECONNECT_SECONDS)
+    housekeeping.tidy_this_machine_if_due()  # every worker gets its share of sweeps
 
 
-@app.task(name="foldstack.schedule", time_limit=300)
+@app.task(name=SCHEDULE_TASK, time_limit=300)
 def schedule_task() -> None:
     start_due_rounds(timezone.now())
+
+
+@app.task(name=TIDY_TASK, time_limit=housekeeping.EVERY_SECONDS)
+def tidy_task() -> None:
+    housekeeping.tidy_shared()

@@ -1,19 +1,19 @@
 """Starting a Celery worker or beat in this process. Django must be set up first."""
 
 import os
-import resource
 import socket
 from collections.abc import Sequence
 
+from celery.signals import after_task_publish
 from django.db import connections
 
+from foldstack_platform.jobs.broker import sender
 from foldstack_platform.jobs.kinds import KINDS
+from foldstack_platform.startup import prepare_to_serve
 from foldstack_platform.training.workers import report_worker
-from foldstack_workers.app import CLOCK_QUEUE, app
+from foldstack_workers.app import CLOCK_QUEUE, SWEEP_TASK, app
+from foldstack_workers.pulse import WorkerPulse, pulse
 from foldstack_workers.runner import handler_of
-from foldstack_workers.sweeper import sweep
-
-OPEN_FILES = 10_000  # a refit maps two files for each member
 
 
 def run_worker(queues: Sequence[str], concurrency: int) -> None:
@@ -21,16 +21,15 @@ def run_worker(queues: Sequence[str], concurrency: int) -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if "score" not in queues:
         os.nice(10)  # someone is waiting for each score
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    prepare_to_serve()
     for name, kind in KINDS.items():
         if kind.queue in queues:
             handler_of(name)  # imported once, before the fork, so that no job waits for it
     if "train" in queues:
         report_worker()
-    sweep()
+    sender().send(SWEEP_TASK, CLOCK_QUEUE)  # what the last worker left behind need not wait for beat
     connections.close_all()
+    app.steps["consumer"].add(WorkerPulse)
     app.worker_main(
         [
             "--quiet",
@@ -46,5 +45,6 @@ def run_worker(queues: Sequence[str], concurrency: int) -> None:
 
 
 def run_beat() -> None:
-    # The timetable is only a pulse, and what is due is in the database, so beat keeps no state of its own.
+    after_task_publish.connect(pulse)
+    # The timetable only ticks, and what is due is in the database, so beat keeps no state of its own.
     app.start(["--quiet", "beat", "--scheduler=celery.beat:Scheduler", "--max-interval=1"])

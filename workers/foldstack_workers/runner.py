@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator
 
@@ -15,9 +16,12 @@ from foldstack_platform.jobs.broker import wake
 from foldstack_platform.jobs.kinds import KINDS
 from foldstack_platform.jobs.leases import Lease, LeaseLost, claim, due_jobs
 from foldstack_platform.jobs.models import Processed, Progress
+from foldstack_platform.operations.logs import redact
+from foldstack_platform.outages import outage_behind
 from foldstack_stacking.problems import Refusal
 
 BEATS_PER_LEASE = 6
+RECONNECT_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -31,15 +35,18 @@ def run_next(queue: str) -> bool:
     lease = claim(queue)
     if lease is None:
         return False
+    job, started = lease.job, time.monotonic()
+    fields = {"job": job.pk, "kind": job.kind, "subject": job.subject_id, "attempt": job.attempts}
     with contextlib.suppress(LeaseLost), _heartbeat(lease):
         try:
             _run(lease)
         except LeaseLost:
             raise
-        except Exception:
-            log.exception("Job %s (%s) failed on attempt %s", lease.job.pk, lease.job.kind, lease.job.attempts)
-            connection.close_if_unusable_or_obsolete()
-            lease.fail(traceback.format_exc())
+        except Exception as error:
+            log.exception("Job %s (%s) failed on attempt %s", job.pk, job.kind, job.attempts, extra={"fields": fields})
+            _hand_back(lease, error)
+    seconds = round(time.monotonic() - started, 3)
+    log.info("Job %s (%s) ran for %s s", job.pk, job.kind, seconds, extra={"fields": {**fields, "seconds": seconds}})
     if due_jobs(queue).exists():  # so that one message is enough to drain a backlog
         wake(queue)
     return True
@@ -57,14 +64,33 @@ def _run(lease: Lease) -> None:
             subject.finish(Progress.REJECTED, refusal.problems)
 
 
+def _hand_back(lease: Lease, error: Exception) -> None:
+    """Wait out a database outage to do so: left to the sweeper, the job would be charged an attempt."""
+    report = redact("".join(traceback.format_exception(error)))
+    give_back = lease.wait_out if outage_behind(error) else lease.fail
+    while True:
+        try:
+            give_back(report)
+            return
+        except DatabaseError as next_error:
+            if not outage_behind(next_error):
+                raise
+        connection.close()
+        time.sleep(RECONNECT_SECONDS)
+
+
 @contextlib.contextmanager
 def _heartbeat(lease: Lease) -> Iterator[None]:
     done = threading.Event()
 
     def beat() -> None:
-        while not done.wait(settings.LEASE_SECONDS / BEATS_PER_LEASE):
-            with contextlib.suppress(DatabaseError):  # the next beat reconnects
+        pause = interval = settings.LEASE_SECONDS / BEATS_PER_LEASE
+        while not done.wait(pause):
+            try:
                 lease.renew()
+                pause = interval
+            except DatabaseError:
+                pause = RECONNECT_SECONDS
             connection.close()
 
     thread = threading.Thread(target=beat, daemon=True)

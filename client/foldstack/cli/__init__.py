@@ -2,7 +2,7 @@
 
 import click
 
-from foldstack.cli import account, competitions, demo, offline, results, server, submitting
+from foldstack.cli import account, competitions, demo, offline, operations, results, server, submitting
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -11,6 +11,6 @@ def main() -> None:
     """Stack a team's models on shared folds."""
 
 
-for module in (account, competitions, submitting, results, offline, demo, server):
+for module in (account, competitions, submitting, results, offline, demo, server, operations):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -1,7 +1,6 @@
 """The operator's commands: the only part of this package that loads Django or Celery."""
 
 import os
-import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,23 +17,23 @@ port_option = click.option("--port", default=8000, show_default=True, type=click
 
 @contextmanager
 def django_ready(migrate: bool = False) -> Iterator[None]:
-    from foldstack_platform.startup import set_up
+    from foldstack_platform.startup import set_up, upgrade_database
     from foldstack_workers.supervisor import end_with_supervisor
 
     end_with_supervisor()
-    set_up(migrate=migrate)
+    set_up()
     try:
+        if migrate:
+            upgrade_database()
         yield
     except Refusal as refusal:
         raise click.ClickException(str(refusal)) from None
+    except Exception as error:
+        from foldstack_platform.outages import outage_behind
 
-
-def _require_free(host: str, port: int) -> None:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        socket.create_server((host, port), family=family).close()
-    except OSError as error:
-        raise click.ClickException(f"Cannot listen on {host}:{port} ({error.strerror}). Try another --port.") from None
+        if not outage_behind(error):
+            raise
+        raise click.ClickException(f"{str(error).strip()}\n`foldstack doctor` says what to check.") from None
 
 
 @click.command()
@@ -42,10 +41,11 @@ def _require_free(host: str, port: int) -> None:
 @port_option
 def serve(host: str, port: int) -> None:
     """Run the web server, the workers and the scheduler together."""
-    _require_free(host, port)
     with django_ready(migrate=True):
+        from foldstack_platform.listening import listen
         from foldstack_workers.supervisor import supervise
 
+        listen(host, port).close()  # fails once, here, and not in a child that is restarted for ever
         run = [sys.executable, "-m", "foldstack"]
         commands = {"web": [*run, "web", "--host", host, "--port", str(port)], "beat": [*run, "beat"]}
         commands |= {f"{queue} worker": [*run, "worker", "--queue", queue] for queue in QUEUES}
@@ -59,9 +59,10 @@ def serve(host: str, port: int) -> None:
 def web(host: str, port: int) -> None:
     """Run the web server alone."""
     with django_ready():
+        from foldstack_platform.listening import listen
         from foldstack_platform.server import run_web
 
-        run_web(host, port)
+        run_web(listen(host, port))
 
 
 @click.command()

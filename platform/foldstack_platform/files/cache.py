@@ -1,19 +1,27 @@
 """Each machine's bounded cache of stored files, from which arrays are memory-mapped."""
 
 import contextlib
+import math
 import os
 import time
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from django.conf import settings
 from django.db.models.fields.files import FieldFile
 
+from foldstack_platform.files.backends import flush_to_disk
 from foldstack_platform.files.storage import cache_path, copy_out, scratch_folder, store_written
 from foldstack_stacking.truth import Array, Predictions
 
 # A file asked for this recently may not have been opened yet.
 IN_USE_SECONDS = 60
+# Trimming looks at every file, so a process does it each time that it has added this share of the limit.
+TRIM_EVERY = 0.01
+
+_added_since_trim = math.inf
 
 
 def local_copy(file: FieldFile) -> Path:
@@ -21,10 +29,20 @@ def local_copy(file: FieldFile) -> Path:
     try:
         os.utime(path)
     except FileNotFoundError:
-        with scratch_folder() as folder:
-            copy_out(str(file.name), folder / "copy").replace(path)
-        trim_cache()
+        _fetch(str(file.name), path)
     return path
+
+
+def _fetch(name: str, path: Path) -> None:
+    global _added_since_trim
+    with scratch_folder() as folder:
+        copy = copy_out(name, folder / "copy")
+        flush_to_disk(copy)  # or a power cut could leave an empty copy, to be trusted ever after
+        _added_since_trim += copy.stat().st_size
+        copy.replace(path)
+    if _added_since_trim > TRIM_EVERY * settings.CACHE_BYTES:
+        _added_since_trim = 0
+        trim_cache()
 
 
 def trim_cache() -> None:
@@ -42,9 +60,13 @@ def trim_cache() -> None:
 
 
 def store_array(array: Array | None) -> str:
-    if array is None:
-        return ""
-    return store_written(lambda file: np.save(file, np.ascontiguousarray(array), allow_pickle=False))
+    return "" if array is None else store_written(partial(_write_array, np.ascontiguousarray(array)))
+
+
+def _write_array(array: Array, file: BinaryIO) -> None:
+    """As np.save does, which would report a full disk without its errno."""
+    np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+    file.write(array.data)
 
 
 def load_array(file: FieldFile) -> Array:

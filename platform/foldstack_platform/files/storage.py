@@ -1,6 +1,7 @@
 """Writing, reading and discarding stored files. A stored file never changes, and its name is never reused."""
 
-import shutil
+import logging
+import re
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
@@ -9,22 +10,28 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from django.apps.registry import Apps
 from django.conf import settings
 from django.core.files import File
-from django.core.files.storage import default_storage
 from django.db import models, transaction
 from django.db.models.fields.files import FieldFile
 from django.http import FileResponse
 
 from foldstack_platform.errors import TooLarge, found
+from foldstack_platform.files.backends import store
+from foldstack_platform.files.models import Hold
+from foldstack_platform.outages import outage_behind
 from foldstack_submissions.limits import MAX_FILE_BYTES
 
 COPY_BYTES = 1 << 20
+STORED_NAME = re.compile(r"[0-9a-f]{2}/[0-9a-f]{32}")
+
+log = logging.getLogger(__name__)
 
 
 def _store(content: File) -> str:
     name = uuid.uuid4().hex
-    return default_storage.save(f"{name[:2]}/{name}", content)
+    return store.save(f"{name[:2]}/{name}", content)
 
 
 def store_upload(upload: File | None) -> str:
@@ -60,14 +67,13 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def copy_out(name: str, path: Path) -> Path:
-    with default_storage.open(name) as stored, path.open("wb") as copy:
-        shutil.copyfileobj(stored, copy, COPY_BYTES)
+    store.copy_to(name, path)
     return path
 
 
 def download(file: FieldFile, filename: str) -> FileResponse:
     name = found(file.name or None, "file")
-    return FileResponse(default_storage.open(name), as_attachment=True, filename=filename)
+    return FileResponse(store.open(name), as_attachment=True, filename=filename)
 
 
 def download_written(write: Callable[[BinaryIO], object], filename: str) -> FileResponse:
@@ -82,13 +88,28 @@ def cache_path(name: str) -> Path:
 
 
 def discard(*names: str | None) -> None:
-    for name in filter(None, names):
-        default_storage.delete(name)
-        cache_path(name).unlink(missing_ok=True)
+    """During a backup or an outage the files stay, as orphans, until housekeeping finds them."""
+    try:
+        if any(names) and not Hold.in_force():
+            for name in filter(None, names):
+                store.delete(name)
+                cache_path(name).unlink(missing_ok=True)
+    except Exception as error:
+        if not outage_behind(error):
+            raise
+        log.warning("Could not delete files just now: %s", error)
 
 
 def file_fields(model: type[models.Model]) -> list[str]:
     return [field.name for field in model._meta.fields if isinstance(field, models.FileField)]
+
+
+def names_in_use(models: Apps) -> set[str]:
+    """Every stored file that a row of any app names."""
+    columns = [(model, fields) for model in models.get_models() if (fields := file_fields(model))]
+    return {
+        name for model, fields in columns for row in model._base_manager.values_list(*fields) for name in row if name
+    }
 
 
 def discard_files_of(instance: models.Model, **_: Any) -> None:

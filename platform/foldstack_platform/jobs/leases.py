@@ -20,6 +20,9 @@ from foldstack_platform.jobs.queue import wake_after_commit
 from foldstack_stacking.problems import Problem
 
 MAX_ATTEMPTS = 5
+OUTAGE_PAUSE_SECONDS = 3
+# After this long an "outage" may be the job's own doing, such as a result too large for the disk.
+LONGEST_OUTAGE = timedelta(days=1)
 GAVE_UP = Problem(
     "server_error",
     f"The server could not finish this after {MAX_ATTEMPTS} attempts. It is not your input's fault and "
@@ -67,11 +70,24 @@ class Lease:
         """Hand the job back because what it needs is not there yet. This costs no attempt."""
         self._requeue(seconds, attempts=self.job.attempts - 1)
 
+    def wait_out(self, error: str) -> None:
+        """Hand the job back because the database, the disk or the store failed it. This costs no attempt."""
+        if timezone.now() - self.job.created_at > LONGEST_OUTAGE:
+            self.fail(error)
+        else:
+            self._requeue(OUTAGE_PAUSE_SECONDS, attempts=self.job.attempts - 1, error=storable(error))
+
     def fail(self, error: str) -> None:
-        """Try again later, or give up at the attempt cap so that nothing stays stuck."""
-        error = storable(error)
+        self._retry_or_give_up(storable(error), pause=3 ** (self.job.attempts - 1))
+
+    def revoke(self) -> None:
+        """Take the job from a worker that died, perhaps because of it. The lease's running out was pause enough."""
+        self._retry_or_give_up(f"The worker {self.job.worker} stopped renewing its lease.", pause=0)
+
+    def _retry_or_give_up(self, error: str, pause: float) -> None:
+        """Give up at the attempt cap, so that nothing stays stuck."""
         if self.job.attempts < MAX_ATTEMPTS:
-            self._requeue(3 ** (self.job.attempts - 1), error=error)
+            self._requeue(pause, error=error)
             return
         with self.writing(state=Job.State.FAILED, lease=None, finished_at=timezone.now(), error=error):
             for subject in self.job.subjects:

@@ -47,6 +47,11 @@ class Processed(models.Model):
             setattr(self, name, value)
         self.save(update_fields=list(results))
 
+    def reopen(self) -> None:
+        """Undo a failure, so that a new job can work on this."""
+        self.progress, self.problems, self.finished_at = Progress.QUEUED, [], None
+        self.save(update_fields=["progress", "problems", "finished_at"])
+
 
 class Job(models.Model):
     class State(models.TextChoices):

@@ -6,9 +6,10 @@ from django.core.exceptions import BadRequest, SuspiciousOperation
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.http.multipartparser import MultiPartParserError
 from ninja import NinjaAPI
-from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.errors import AuthenticationError, HttpError, Throttled, ValidationError
 
-from foldstack_platform.errors import status_of
+from foldstack_platform.errors import TooMany, status_of
+from foldstack_platform.outages import RETRY_AFTER_SECONDS, outage_behind, outage_status
 from foldstack_stacking.problems import Problem, Refusal
 
 log = logging.getLogger(__name__)
@@ -32,11 +33,23 @@ def _answer(request: HttpRequest, error: Exception) -> HttpResponse:
             return response
         case Http404():
             return error_response(Refusal.of("not_found", "There is nothing at this address."), 404)
+        case Throttled():
+            return error_response(TooMany.of("rate_limited", f"Too many requests. Try again in {error.wait} seconds."))
         case HttpError():
             return error_response(Refusal.of("bad_request", str(error)), error.status_code)
         case BadRequest() | SuspiciousOperation() | MultiPartParserError():
             return error_response(Refusal.of("bad_request", f"The request could not be read: {error}"), 400)
-    log.error("%s %s failed", request.method, request.path, exc_info=error)
+    return response_to(error, f"{request.method} {request.path}")
+
+
+def response_to(error: Exception, doing: str) -> JsonResponse:
+    """Log and answer an error that is the server's own."""
+    if outage := outage_behind(error):
+        log.error("%s failed: %s (%s)", doing, outage.code, error)
+        response = error_response(Refusal([outage]), outage_status(outage))
+        response["Retry-After"] = str(RETRY_AFTER_SECONDS)
+        return response
+    log.error("%s failed", doing, exc_info=error)
     return error_response(Refusal.of("server_error", "The server failed, and has logged why. Try again."), 500)
 
 

@@ -100,6 +100,15 @@ class Fit(Processed):
         elif not training.fits.exclude(progress=Progress.DONE).exists():
             enqueue("assemble", submission, competition_id=submission.competition_id, team_id=submission.team_id)
 
+    def reopen(self) -> None:
+        """Its failure stopped the other fits and dropped their results, so they all run again."""
+        super().reopen()
+        submission = self.training.submission
+        submission.reopen()
+        for other in self.training.fits.exclude(pk=self.pk):
+            Processed.reopen(other)
+            enqueue("fit", other, competition_id=submission.competition_id, team_id=submission.team_id)
+
 
 class Output(models.Model):
     """A fit's predictions, until they are assembled into the submission's."""
