@@ -1,5 +1,7 @@
 """Which of a competition's rows each row of a DataFrame is, going by its id column or its index."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -7,6 +9,7 @@ import pyarrow as pa
 from foldstack_stacking.problems import Refusal
 from foldstack_submissions.layout import Layout
 from foldstack_submissions.names import Side, plain
+from foldstack_submissions.predictions import wanted_rows
 from foldstack_submissions.rows import Alignment, Wanted, align
 from foldstack_submissions.tables import Table
 
@@ -14,13 +17,9 @@ from foldstack_submissions.tables import Table
 BEYOND_CHANCE = 4
 
 
-def wanted_rows(layout: Layout, side: Side, *, all_of_them: bool = False) -> Wanted:
-    if side == "oof":
-        needed = None if all_of_them else layout.truth.scored
-        return Wanted(layout.train_index, layout.id_column, "training row", needed)
-    if layout.test_index is None:
-        raise Refusal.of("no_test_rows", "This competition has no test rows. Leave `test` out.")
-    return Wanted(layout.test_index, layout.id_column, "test row")
+def every_row(layout: Layout, side: Side) -> Wanted:
+    """Features, unlike predictions, are needed for the rows that are never scored too."""
+    return replace(wanted_rows(layout, side), needed=None)
 
 
 def with_id_as_column(frame: pd.DataFrame, id_column: str) -> pd.DataFrame:

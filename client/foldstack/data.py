@@ -10,11 +10,12 @@ import pandas as pd
 
 from foldstack.errors import Rejected, rejecting
 from foldstack.layouts import fetch_layout
-from foldstack.packing import scratch_folder
+from foldstack.packing import scratch_folder, source_of
 from foldstack.resources import Resource
 from foldstack.splitter import SharedFolds
 from foldstack_submissions.labels import as_number
 from foldstack_submissions.layout import Layout
+from foldstack_submissions.tables import read_frame
 
 DATA_FILES = ("train.csv", "test.csv", "folds.csv", "sample_submission.csv")
 _FLAGS = {"true": True, "false": False}
@@ -55,7 +56,7 @@ class CompetitionData(Resource):
 
     @property
     def features(self) -> pd.DataFrame:
-        """The training rows without id and target."""
+        """The training rows without id and target, nor any column that the test rows lack."""
         return self._features.copy()
 
     @property
@@ -65,7 +66,8 @@ class CompetitionData(Resource):
     @property
     def train(self) -> pd.DataFrame:
         """The id, as text, then the features and the target."""
-        return pd.concat([self._ids(self.layout.train_ids), self._features, self.y], axis=1)
+        parts = [self._ids(self.layout.train_ids), self._features, self._train_only, self.y]
+        return pd.concat(parts, axis=1)[[self.layout.id_column, *self.layout.feature_columns, self.y.name]]
 
     @property
     def test(self) -> pd.DataFrame | None:
@@ -108,6 +110,15 @@ class CompetitionData(Resource):
     @cached_property
     def _test_features(self) -> pd.DataFrame:
         return self._table("test_features.parquet", self.layout.n_test)
+
+    @cached_property
+    def _train_only(self) -> pd.DataFrame | None:
+        names = [name for name in self.layout.feature_columns if name not in self._features]
+        if not names:
+            return None
+        with scratch_folder() as folder, rejecting():
+            path = self._connection.download(f"{self.path}/train.csv", folder / "train.csv")
+            return read_frame(source_of(path))[names]
 
     def _table(self, name: str, rows: int) -> pd.DataFrame:
         return self._parquet(name) if name in self.downloads else pd.DataFrame(index=pd.RangeIndex(rows))

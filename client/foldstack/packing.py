@@ -2,8 +2,7 @@
 
 import os
 import tempfile
-import zipfile
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,14 +11,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from foldstack.alignment import id_column_of, is_default, locate, refuse_stale_index, wanted_rows, with_id_as_column
+from foldstack.alignment import id_column_of, is_default, locate, refuse_stale_index, with_id_as_column
 from foldstack_stacking.problems import Refusal
 from foldstack_submissions import limits
 from foldstack_submissions.export import unused_name
-from foldstack_submissions.formats.registry import PICKLE_SUFFIXES, is_table_name
 from foldstack_submissions.labels import sort_labels
 from foldstack_submissions.layout import Layout
-from foldstack_submissions.names import Side, side_of
+from foldstack_submissions.names import Side
+from foldstack_submissions.predictions import wanted_rows
 from foldstack_submissions.rows import find_id_column
 from foldstack_submissions.tables import Source, read_table
 
@@ -80,32 +79,6 @@ def pack_predictions(
     return {
         side: existing_file(data) if is_path(data) else _pack(layout(), as_table(data, side), side, options, folder)
         for side, data in given.items()
-    }
-
-
-def pack_folder(folder: Path, into: Path, leave_out: Collection[Path] = ()) -> Path:
-    """A zip of the prediction files under a folder."""
-    skipped = {path.resolve() for path in leave_out}
-    files = {name: path for name, path in _tables_in(folder).items() if path.resolve() not in skipped}
-    if not files:
-        raise Refusal.of("no_files", f"{folder} holds no prediction file. Name them like NAME_oof.csv, NAME_test.csv.")
-    limits.check_entries(str(folder), len(files))
-    limits.check_unpacked_size(str(folder), sum(path.stat().st_size for path in files.values()))
-    with zipfile.ZipFile(into / "folder.zip", "w", strict_timestamps=False) as archive:
-        for name, path in files.items():
-            archive.write(path, name)
-    return into / "folder.zip"
-
-
-def _tables_in(folder: Path) -> dict[str, Path]:
-    """The tables under a folder, by relative name. Code, logs, weights and hidden files stay at home."""
-    names = {path.relative_to(folder): path for path in sorted(folder.rglob("*")) if path.is_file()}
-    return {
-        name.as_posix(): path
-        for name, path in names.items()
-        if is_table_name(name.name)
-        and not any(part.startswith(".") or part == "__MACOSX" for part in name.parts)
-        and (side_of(name.name) or not name.name.lower().endswith(PICKLE_SUFFIXES))
     }
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from foldstack.alignment import locate, wanted_rows
+from foldstack.alignment import every_row, locate
 from foldstack.errors import Rejected, rejecting
 from foldstack_stacking.folds import splits
 from foldstack_stacking.truth import Array
@@ -50,7 +50,7 @@ class SharedFolds:
         if not isinstance(X, pd.DataFrame | pd.Series):
             return folds
         with rejecting():
-            return locate(pd.DataFrame(X), wanted_rows(self.layout, "oof", all_of_them=True), "X").of_lines(folds)
+            return locate(pd.DataFrame(X), every_row(self.layout, "oof"), "X").of_lines(folds)
 
     def __repr__(self) -> str:
         return f"SharedFolds(scheme={self.layout.fold_scheme!r}, n_splits={self.get_n_splits()}, repeat={self.repeat})"

@@ -9,16 +9,16 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from foldstack.alignment import in_order, wanted_rows
+from foldstack.alignment import every_row, in_order
 from foldstack.connection import Json
 from foldstack.data import CompetitionData
 from foldstack.errors import Rejected, rejecting
+from foldstack.folders import pack_folder
 from foldstack.packing import (
     Data,
     as_table,
     existing_file,
     is_path,
-    pack_folder,
     pack_predictions,
     scratch_folder,
 )
@@ -167,7 +167,7 @@ class Submitting(CompetitionData):
         return features, test_features[features.columns]
 
     def _aligned(self, data: Data, side: Side, name: str) -> pd.DataFrame:
-        return in_order(as_table(data, name), wanted_rows(self.layout, side, all_of_them=True), name)
+        return in_order(as_table(data, name), every_row(self.layout, side), name)
 
     def _labelled(self, keys: pd.DataFrame | pd.Series, values: Array) -> pd.DataFrame:
         layout = self.layout

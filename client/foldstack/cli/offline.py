@@ -43,6 +43,8 @@ def check(slug: str, oof: Path, test: Path | None, columns: str | None, options:
 @click.option("--train", type=shared.FILE, help="The training rows, with the target.")
 @shared.data_options
 @click.option("--effort", type=shared.EFFORTS, default="full", show_default=True)
+@click.option("--each", is_flag=True, help="Take each of a file's several prediction columns as a model.")
+@shared.columns_option
 @click.option("--admit", multiple=True, metavar="NAME", help="Stack this model even if it is held. Repeatable.")
 @click.option("--to", type=shared.FOLDER, default=".", help="The folder to write in. By default, this one.")
 @click.option("--strict", is_flag=True, help="Exit with 1 or 3 if any model was rejected or held.")

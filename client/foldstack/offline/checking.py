@@ -5,8 +5,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from foldstack_submissions.predictions import read_submission
-
 from foldstack.connection import Connection
 from foldstack.errors import NotFound, Unreachable
 from foldstack.layouts import fetch_layout, kept_layout
@@ -16,6 +14,7 @@ from foldstack_stacking.problems import Problem, Refusal
 from foldstack_stacking.scoring import score_oof
 from foldstack_stacking.screen import screen_newcomer
 from foldstack_submissions.layout import Layout
+from foldstack_submissions.predictions import read_submission
 
 PATIENCE_SECONDS = 5
 
