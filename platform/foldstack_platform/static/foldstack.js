@@ -24,3 +24,13 @@ htmx.onLoad(() => {
     strip.scrollLeft = tab.offsetLeft - (strip.clientWidth - tab.clientWidth) / 2;
   }
 });
+
+// A live page is redrawn only when it has news, and never under a pressed button: that would lose the click.
+let lastDrawn;
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (detail.target.id !== "page") return;
+  const fresh = new DOMParser().parseFromString(detail.serverResponse, "text/html").getElementById("page");
+  const news = `${fresh?.hasAttribute("hx-get")} ${fresh?.textContent}`;
+  if (!fresh || news === lastDrawn || detail.target.matches(":active")) detail.shouldSwap = false;
+  else if (detail.shouldSwap) lastDrawn = news;
+});

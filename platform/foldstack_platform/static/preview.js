@@ -51,7 +51,13 @@ async function preview() {
   else say("The preview failed. Type the columns' names below.");
 }
 
+function proposeTask(target) {
+  const task = JSON.parse(document.getElementById("task-of-column")?.textContent ?? "{}")[target];
+  if (task && !edited.has("task")) form.elements.task.value = task;
+}
+
 form.addEventListener("input", ({ target }) => edited.add(target.name));
 form.addEventListener("change", ({ target }) => {
   if (target.name === "train" || target.name === "test") preview();
+  if (target.name === "target_column") proposeTask(target.value);
 });

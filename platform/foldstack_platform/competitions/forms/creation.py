@@ -84,7 +84,7 @@ class CreationForm(PreviewForm):
     repeats = forms.IntegerField(initial=1, min_value=1, max_value=MAX_REPEATS, required=False)
     holdout = forms.FloatField(label="Share held out", initial=0.2, required=False)
     group_column = _column("Group column", "A group's rows stay in one fold.")
-    time_column = _column("Time column", "Without one, the file's order counts.")
+    time_column = _column("Time column", "Rows are then scored only by models of earlier ones.")
     fold_columns = forms.CharField(required=False, help_text="Comma-separated. Several make repeats.")
     seed = forms.IntegerField(initial=0, min_value=0, max_value=2**32 - 1, required=False)
 

@@ -52,7 +52,13 @@ def preview(request: PageRequest) -> HttpResponse:
     else:
         form = CreationForm(initial=seen["proposal"])
         form.offer_columns([column["name"] for column in seen["columns"]])
-        context = {"form": form, "preview": seen}
+        context = {
+            "form": form,
+            "preview": seen,
+            "excerpt": "excerpt" in request.POST,
+            "shown_columns": seen["columns"][: max(map(len, seen["rows"]), default=0)],
+            "task_of_column": {column["name"]: column["task"] for column in seen["columns"]},
+        }
     return render(request, "competitions/setup.html", context)
 
 

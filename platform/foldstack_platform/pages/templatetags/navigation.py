@@ -1,10 +1,9 @@
 """A competition's tabs: which ones a visitor gets, and which one they are on."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 from django import template
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.teams.models import Membership
@@ -41,12 +40,7 @@ def competition_tabs(context: template.RequestContext, competition: Competition,
     ]
     match = context.request.resolver_match
     current = _tab_of(match.url_name or "") if match else ""
-    tabs = []
-    for name, label, shown in offered:
-        if shown:
-            with suppress(NoReverseMatch):
-                tabs.append(Tab(label, reverse(name, args=[competition.slug]), name == current))
-    return tabs
+    return [Tab(label, reverse(name, args=[competition.slug]), name == current) for name, label, shown in offered if shown]
 
 
 def _tab_of(page: str) -> str:
