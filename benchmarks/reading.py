@@ -123,7 +123,8 @@ def main() -> None:
                 ours = median_seconds(partial(read_and_score, layout, path))
                 trip = trip_seconds(caller, ids, path) if caller else float("nan")
                 print(
-                    f"| {ids} | {order} | {bare:.3f} s | {ours:.3f} s | {bare / ours:.1f}x | {trip:.2f} s | {trip / bare:.2f}x |",
+                    f"| {ids} | {order} | {bare:.3f} s | {ours:.3f} s | {bare / ours:.1f}x",
+                    f"| {trip:.2f} s | {trip / bare:.2f}x |",
                     flush=True,
                 )
 

@@ -16,7 +16,7 @@ from foldstack_stacking.truth import Array, HiddenLabels, Task, Truth
 
 from . import cells, limits
 from .export import Columns, unused_name, write_csv
-from .features import clean_column, to_frame, typed_columns
+from .features import clean_column, is_spoilt, to_frame, typed_columns
 from .ids import IdIndex, row_numbers
 from .imported_folds import in_time_order, read_folds, read_times, require_whole_groups
 from .layout import Layout
@@ -25,7 +25,7 @@ from .rows import Wanted, align, index_columns, read_ids
 from .samples import read_sample
 from .tables import Hints, Source, Table, read_table
 from .targets import read_solution, read_target
-from .wording import collecting, examples, quoted, refuse_if, split_names
+from .wording import collecting, counted, examples, quoted, refuse_if, split_names
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def read_dataset(
     features, test_features = _typed_features(pairs, train_table, test_table)
     text = [] if features is None else list(features.select_dtypes(exclude=["number", "bool", "datetime"]))
     layout = replace(layout, feature_columns=others, text_columns=text)
-    notes += _rare_classes(layout)
+    notes += [*_rare_classes(layout), *_unscored_rows(layout), *_spoilt_features(text, train_table)]
     if test and test_table and test_table.find(target):
         message = f"{test.name} still held the target {quoted([target])}. It was stripped from the download."
         notes.append(Problem("target_in_test", message))
@@ -246,6 +246,21 @@ def _rare_classes(layout: Layout) -> list[Problem]:
         "Scores are still worked out. To avoid it, merge rare classes or use fewer folds."
     )
     return [Problem("rare_class", message, len(rare), examples(rare))] if rare else []
+
+
+def _unscored_rows(layout: Layout) -> list[Problem]:
+    count = int((~layout.truth.scored).sum()) if layout.fold_scheme == "imported" else 0
+    message = f"The imported folds leave {counted(count, 'row')} unscored. Models only train on those."
+    return [Problem("unscored_rows", message, count)] if count else []
+
+
+def _spoilt_features(text_columns: Sequence[str], train: Table) -> list[Problem]:
+    spoilt = [name for name in text_columns if is_spoilt(train, name)]
+    message = (
+        f"{quoted(spoilt)} of {train.name} will be used as text: some cells are not numbers, or the dates read both "
+        "day first and month first. To change that, mend them and create the competition again."
+    )
+    return [Problem("read_as_text", message, len(spoilt), examples(spoilt))] if spoilt else []
 
 
 def _read_hidden_side(

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from . import cells
 from .cells import Column
+from .dates import date_readings
 from .formats.base import Table
 
 if TYPE_CHECKING:
@@ -24,16 +25,10 @@ def typed_columns(places: Sequence[Place]) -> list[Column]:
         return columns
     if all(_is_numeric(*place) for place in places):
         return [_numbers(*place) for place in places]
-    texts = [_without_gaps(table.text(name)) for table, name in places]
-    try:
-        return [_cast(text, pa.timestamp("us")) for text in texts]
-    except pa.ArrowInvalid:
-        return texts
-
-
-def _cast(text: Column, kind: pa.DataType) -> Column:
-    cells.sample(text).cast(kind)
-    return text.cast(kind)
+    dates = [date_readings(column) for column in columns]
+    if all(len(readings) == 1 for readings in dates):
+        return [pa.chunked_array([pa.array(readings[0], from_pandas=True)]) for readings in dates]
+    return [_without_gaps(pc.utf8_normalize(table.text(name), "NFC")) for table, name in places]
 
 
 def _without_gaps(text: Column) -> Column:
@@ -46,6 +41,12 @@ def _is_numeric(table: Table, name: str) -> bool:
         return False
     numbers = table.numbers(name)
     return not len(numbers.wrong) and numbers.ambiguous is None
+
+
+def is_spoilt(table: Table, name: str) -> bool:
+    """Whether a column that was meant as numbers or dates can only be read as text."""
+    column = table.columns[name]
+    return not _is_numeric(table, name) if cells.looks_numeric(column) else len(date_readings(column)) > 1
 
 
 def _numbers(table: Table, name: str) -> Column:

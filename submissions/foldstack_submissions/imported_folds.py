@@ -1,7 +1,5 @@
 """Folds, groups and times as a host's files give them."""
 
-import contextlib
-import warnings
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -12,6 +10,7 @@ from foldstack_stacking.problems import Problem, Refusal
 from foldstack_stacking.truth import Array
 
 from . import cells
+from .dates import date_readings
 from .labels import as_number, loose_label, sort_labels
 from .tables import Table
 from .values import read_numbers
@@ -57,6 +56,12 @@ def _numbered(table: Table, name: str) -> Array:
         raise Refusal.of("bad_folds", message)
     labels = distinct.to_pylist()
     scored = [label for label in labels if label.lower() not in cells.MISSING and (as_number(label) or 0) >= 0]
+    words = [label for label in scored if as_number(label) is None]
+    if 0 < len(words) < len(scored) - 1:
+        message = (
+            f"{quoted([name])} in {table.name} has {quoted(words)} among its fold numbers. Give those rows a number."
+        )
+        raise Refusal.of("bad_folds", message)
     order = list(dict.fromkeys(map(loose_label, sort_labels(scored))))
     return np.array([order.index(loose_label(label)) if label in scored else -1 for label in labels])[codes]
 
@@ -93,10 +98,10 @@ def read_times(table: Table, name: str) -> Array:
     """Each row's rank in time. Numbers and dates both serve."""
     column = table.columns[name]
     if cells.looks_numeric(column):
-        readings = [values] if not np.isnan(values := read_numbers(table, name)).any() else []
+        readings = [read_numbers(table, name)]
     else:
-        codes, distinct = cells.encode(column)
-        readings = [moments[codes] for moments in _as_dates(distinct.to_pylist())]
+        readings = date_readings(column)
+    readings = [reading for reading in readings if not np.isnan(reading).any()]
     ranks = [np.unique(reading, return_inverse=True)[1] for reading in readings]
     where = f"{quoted([name])} in {table.name}, which starts {quoted(table.text(name)[:2].to_pylist())}"
     if not ranks:
@@ -106,18 +111,3 @@ def read_times(table: Table, name: str) -> Array:
         message = f"The dates under {where}, read day first or month first. Write them as 2024-01-31."
         raise Refusal.of("ambiguous_dates", message)
     return ranks[0]
-
-
-def _as_dates(texts: list[str]) -> list[Array]:
-    """Every way in which all of the texts read as dates."""
-    import pandas as pd
-
-    readings = []
-    for style in ({"format": "ISO8601"}, {"dayfirst": False}, {"dayfirst": True}):
-        with contextlib.suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):
-            dates = pd.to_datetime(texts, utc=True, **style)
-            if not dates.hasnans:
-                readings.append(dates.asi8)
-                if "format" in style:
-                    break
-    return readings

@@ -83,8 +83,16 @@ def test_imported_folds_must_follow_time_where_there_is_a_time_column(desk):
 @pytest.mark.parametrize("style", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y %H:%M", "%b %d, %Y"])
 def test_dates_order_the_folds_in_any_clear_spelling(desk, style):
     days = pd.date_range("2023-12-01", periods=ROWS, freq="5D")[::-1]
-    times = desk.dataset(TRAIN.assign(day=days.strftime(style)), time_column="day").layout.truth.times
-    assert times.tolist() == list(range(ROWS))[::-1]
+    dataset = desk.dataset(TRAIN.assign(day=days.strftime(style)), time_column="day")
+    assert dataset.layout.truth.times.tolist() == list(range(ROWS))[::-1]
+    assert dataset.features["day"].tolist() == days.tolist()
+
+
+def test_host_is_told_of_a_stray_cell_that_changes_how_a_column_is_used(desk):
+    stray = TRAIN.index == 3
+    dataset = desk.dataset(TRAIN.assign(x=np.where(stray, "about 2", TRAIN["x"]), fold=np.where(stray, np.nan, FOLD)))
+    assert {note.code: note.count for note in dataset.notes} == {"unscored_rows": 1, "read_as_text": 1}
+    assert "bad_folds" in refusal(desk.dataset, TRAIN.assign(fold=np.where(stray, "oops", FOLD.astype(str))))
 
 
 @pytest.mark.parametrize(
