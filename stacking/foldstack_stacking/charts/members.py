@@ -92,26 +92,27 @@ def correlation_chart(correlations: Mapping[str, Any], members: Sequence[Member]
         return None
     share = {member["name"]: member["share"] or 0.0 for member in members}
     leading = np.argsort([-share[name] for name in correlations["names"]], kind="stable")[:HEAT_MAP_MEMBERS]
-    matrix = np.array(correlations["matrix"], dtype=float)[np.ix_(leading, leading)]
-    order = _chain(np.nan_to_num(matrix))
+    matrix = np.nan_to_num(np.array(correlations["matrix"], dtype=float))[np.ix_(leading, leading)]
+    order = _chain(matrix)
     names = [correlations["names"][index] for index in leading[order]]
     labels = [plain(name, 40) for name in names]
     cells = {
         "type": "heatmap",
-        "z": np.nan_to_num(matrix[np.ix_(order, order)]).round(3).tolist(),
+        "z": matrix[np.ix_(order, order)].round(3).tolist(),
         "text": [[f"{row}<br>{column}" for column in labels] for row in labels],
         "colorscale": [[0, "--chart-faint"], [1, MAIN]],
-        "colorbar": {"thickness": 8, "outlinewidth": 0, "xpad": 4},
+        "showscale": False,  # plotly styles its colour bar in a way that the content security policy forbids
         "xgap": 1,
         "ygap": 1,
-        **({"texttemplate": "%{z:.2f}"} if len(names) <= 6 else {}),
+        **({"texttemplate": "%{z:.2f}"} if len(names) <= 10 else {}),
         **hover("%{text}<br>Correlation %{z:.3f}"),
     }
     which = f"the {len(names)} leading" if len(names) < len(members) else "the"
     small = {"tickfont": {"size": 11}}
     return Chart(
         "Whose errors are alike",
-        f"The correlation of {which} models' errors: a strong block is one idea many times, a faint row is a new one.",
+        f"The correlation of {which} models' errors, from {matrix.min():.2f} (faint) to 1: "
+        "a strong block is one idea many times over, and a faint row is a new one.",
         figure(
             cells,
             height=max(340, 130 + 15 * len(names)),
@@ -149,7 +150,6 @@ def diversity_chart(metric: Metric, members: Sequence[Member]) -> Chart | None:
         },
         **hover("%{text}<br>Score %{y:.5~g}, diversity %{x:.3f}<br>Contribution %{customdata:.1%}"),
     }
-    better_up = {} if metric.greater_is_better else {"autorange": "reversed"}
     return Chart(
         "Score against diversity",
         "Aim for the top right: a good model whose errors differ from the others'. Larger dots contribute more.",
@@ -157,6 +157,18 @@ def diversity_chart(metric: Metric, members: Sequence[Member]) -> Chart | None:
             dots,
             height=max(340, 130 + 15 * min(len(members), HEAT_MAP_MEMBERS)),
             xaxis=axis("Diversity (1 minus mean error correlation)"),
-            yaxis=score_axis(metric) | better_up,
+            yaxis=_better_upwards(metric, [member["cv_score"] for member in placed]),
         ),
+    )
+
+
+def _better_upwards(metric: Metric, scores: Sequence[float]) -> dict[str, Any]:
+    if metric.greater_is_better:
+        return score_axis(metric)
+    # On an even scale, one very poor model would squeeze all the others into a line.
+    spread_out = 0 < 4 * min(scores) < max(scores)
+    return (
+        score_axis(metric)
+        | {"autorange": "reversed"}
+        | ({"type": "log", "dtick": "D2", "minorloglabels": "complete"} if spread_out else {})
     )

@@ -38,14 +38,14 @@ def score(value: object) -> str:
 
 def brief(value: object, sign: str = "") -> str:
     """Two significant digits, for a spread or a small difference."""
-    return _written(
-        value,
-        lambda size: (
-            f"{sign},.{max(0, 1 - math.floor(math.log10(size)))}f"
-            if 1e-6 <= size < 1e12
-            else f"{sign if size else 'z'}.2g"
-        ),
-    )
+
+    def spec(size: float) -> str:
+        exponent = int(f"{size:.1e}".partition("e")[2])
+        if not size:
+            return "z.0f"
+        return f"{sign},.{max(0, 1 - exponent)}f" if -7 < exponent < 12 else f"{sign}.1e"
+
+    return _written(value, spec)
 
 
 def change(value: object) -> str:

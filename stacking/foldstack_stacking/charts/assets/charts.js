@@ -4,6 +4,7 @@ const SERIES = [1, 2, 3, 4, 5, 6].map((number) => `--chart-${number}`);
 const AXIS = {
   automargin: true,
   fixedrange: true, // a finger on a chart scrolls the page
+  ticklabelstandoff: 4,
   gridcolor: "--chart-grid",
   zeroline: false,
   zerolinecolor: "--chart-quiet",
