@@ -40,7 +40,9 @@ def competition_tabs(context: template.RequestContext, competition: Competition,
     ]
     match = context.request.resolver_match
     current = _tab_of(match.url_name or "") if match else ""
-    return [Tab(label, reverse(name, args=[competition.slug]), name == current) for name, label, shown in offered if shown]
+    return [
+        Tab(label, reverse(name, args=[competition.slug]), name == current) for name, label, shown in offered if shown
+    ]
 
 
 def _tab_of(page: str) -> str:
