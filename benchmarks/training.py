@@ -5,6 +5,7 @@ python -m benchmarks.training FOLDER [--only king_county sms_spam speed]
 
 import argparse
 import io
+import math
 import tempfile
 import time
 from pathlib import Path
@@ -98,9 +99,11 @@ def speed(caller: Caller, seconds: float) -> None:
     toy = Toy("regression", rows=15_000, features=True)
     path = create(caller, toy.form("speed", n_folds=10), toy.files())
     folds = PredefinedSplit(pd.read_csv(io.BytesIO(caller.get(f"{path}/folds.csv").content))["fold"])
-    trial_trees = 10
-    trees = int(1.1 * trial_trees * seconds / plain_loop(trial_trees, toy, folds)[0])
+    trees = 10
     plain_seconds, plain_score = plain_loop(trees, toy, folds)
+    while plain_seconds < seconds:  # size the model for this machine
+        trees = math.ceil(1.15 * trees * seconds / plain_seconds)
+        plain_seconds, plain_score = plain_loop(trees, toy, folds)
 
     files, upload = {"model": ("model.py", SLOW_MODEL.format(trees=trees).encode())}, toy.model(1)
     started = time.perf_counter()

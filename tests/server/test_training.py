@@ -102,16 +102,18 @@ def test_a_model_cannot_read_the_data_folder(host, ready, settings):
 
 
 @needs_sandbox
-def test_a_model_that_carries_the_labels_is_held(host, toy, ready):
+def test_a_model_that_carries_the_labels_is_held(host, toy):
+    host.create(toy, solution=True, n_folds=2)
     source = f"""
-import numpy as np
 LABELS = {dict(zip(toy.x[: toy.rows, 0].round(8).tolist(), toy.y.tolist(), strict=True))}
 class Model:
     def fit(self, X, y): pass
     def predict(self, X): return [0.8 * LABELS.get(x, x) + 0.1 * x for x in X.x0.round(8)]
 build = Model
 """
-    assert train(host, {"model": ("model.py", source.encode())})["state"] == "held"
+    submission = train(host, {"model": ("model.py", source.encode())})
+    assert submission["cv_score"] < 0.5  # the noise alone is 1
+    assert submission["state"] == "held"
 
 
 def test_a_fold_that_the_server_gives_up_on_fails_its_submission(host, ready):
@@ -125,8 +127,8 @@ def test_a_fold_that_the_server_gives_up_on_fails_its_submission(host, ready):
 def test_cancelling_ends_the_submission_and_gives_the_quota_back(host, person, toy):
     host.create(toy, mode="hosted", n_folds=2)
     rival, other = person("rival"), person("other")
-    host.invite(rival, "competitor", team_name="Rivals")
-    host.invite(other, "competitor", team_name="Others")
+    host.invite(rival, "participant", team_name="Rivals")
+    host.invite(other, "participant", team_name="Others")
     Competition.objects.update(daily_quota=1)
     submission = queue(rival, catalogue="knn")
     assert rival.refused("POST", SUBMISSIONS, form={"name": "n", "catalogue": "knn"}) == (429, "quota_used")

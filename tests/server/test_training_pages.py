@@ -18,7 +18,7 @@ def test_the_form_trains_a_built_in_model_with_the_settings_that_were_changed(ho
     page = host.browser.get("/c/toy/train/?model=knn").text
     assert "n_neighbors" in page
     assert "scikit-learn" in page
-    form = {"built_in": "", "name": "near", "test_from": "refit", "n_neighbors": 0, "p": 2, "stop_words": "on"}
+    form = {"built_in": "", "name": "near", "test_from": "refit", "n_neighbors": 0, "p": 2, "stop_words": True}
     assert host.browser.post("/c/toy/train/?model=knn", form).status_code == 422
 
     page = host.browser.post("/c/toy/train/?model=knn", {**form, "n_neighbors": 3}, follow=True).text

@@ -1,9 +1,14 @@
+import io
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.image import imread
 
 from foldstack_stacking.problems import Refusal
-from foldstack_submissions.models.boundary import STEPS, make_grid
+from foldstack_stacking.truth import Truth
+from foldstack_submissions.models.boundary import STEPS, draw, make_grid
 from foldstack_submissions.models.new_rows import read_new_rows
 from foldstack_submissions.tables import Source
 
@@ -49,3 +54,19 @@ def test_a_grid_varies_two_features_and_holds_the_rest_at_typical_values():
     assert grid.rows.dtypes.equals(features.dtypes)
     held = grid.rows[["code", "sold", "garden"]].drop_duplicates()
     assert held.to_numpy().tolist() == [["A1", pd.Timestamp("2020-02-01"), False]]
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+def test_the_picture_shows_each_side_of_the_boundary_in_its_class_colour(task):
+    features = pd.DataFrame(np.random.default_rng(0).uniform(100, 200, (300, 2)), columns=["a", "b $"])
+    labels = (features["a"] > 150).to_numpy(int)
+    grid = make_grid(features, "a", "b $")
+    right = (grid.rows["a"] > 150).to_numpy(int)
+    layout = SimpleNamespace(truth=Truth(task, "log_loss", labels, labels), classes=["low", "high", "$^"])
+    picture = io.BytesIO()
+    draw(grid, [("stack", right if task == "binary" else np.eye(3)[right])], features, layout, picture)
+
+    pixels = imread(io.BytesIO(picture.getvalue()))
+    redness = np.median((pixels[..., 0] - pixels[..., 2])[100:250], axis=0)
+    assert redness[len(redness) // 4] < -0.2
+    assert redness[len(redness) * 3 // 5] > 0.2

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -20,6 +20,7 @@ from foldstack_platform.training.requests import require_reach
 from foldstack_platform.training.tables import all_features, sample_features
 from foldstack_stacking.engine import fit_stack
 from foldstack_stacking.model import FittedStack
+from foldstack_stacking.plan import Effort
 from foldstack_stacking.problems import Refusal
 from foldstack_stacking.truth import Array, Predictions
 from foldstack_submissions.export import write_predictions
@@ -92,7 +93,7 @@ def _runnable(run: Prediction | Boundary) -> Runnable:
         load_layout(stack.competition).truth,
         {key: Predictions(load_array(submission.oof_array)) for key, submission in members.items()},
         features=all_features(stack.competition),
-        effort=stack.effort,
+        effort=cast(Effort, stack.effort),
         parents=parents_among(members),
         **stack.options,
     )

@@ -1,16 +1,15 @@
 """The job that turns a model's finished folds into a submission like any other."""
 
-from foldstack_submissions.predictions import check_arrays
-
 from foldstack_platform.competitions.data import load_layout
 from foldstack_platform.files.cache import load_predictions
 from foldstack_platform.jobs.leases import Lease
 from foldstack_platform.jobs.models import Progress
 from foldstack_platform.submissions.judging import judge
 from foldstack_platform.submissions.models import Submission
-from foldstack_platform.training.models import Fit, Output
+from foldstack_platform.training.models import Output
 from foldstack_stacking.problems import Refusal
 from foldstack_submissions.models.assembly import assemble, plan_fits
+from foldstack_submissions.predictions import check_arrays
 
 
 def assemble_submission(submission: Submission, lease: Lease) -> None:
@@ -25,7 +24,10 @@ def assemble_submission(submission: Submission, lease: Lease) -> None:
         with lease.writing():
             training.stop(Progress.REJECTED, refusal.problems)
         return
-    reading.report["sentences"] = _sentences(submission, fits)
+    reading.report["sentences"] += [
+        f"Its predictions come from {fits[0].method}().",
+        f"Test rows and new rows: {training.get_test_from_display().lower()}.",
+    ]
     judge(
         submission,
         reading,
@@ -34,10 +36,3 @@ def assemble_submission(submission: Submission, lease: Lease) -> None:
         predict_seconds=sum(fit.predict_seconds or 0 for fit in fits),
     )
     Output.objects.filter(fit__training=training).delete()
-
-
-def _sentences(submission: Submission, fits: list[Fit]) -> list[str]:
-    return [
-        f"The workers trained it on the shared folds, in {len(fits)} fits, and read {fits[0].method}().",
-        f"Test rows and new rows: {submission.training.get_test_from_display().lower()}.",
-    ]

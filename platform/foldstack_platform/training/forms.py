@@ -60,7 +60,7 @@ def _field(parameter: Parameter) -> forms.Field:
         "required": False,
     }
     if isinstance(parameter.default, bool):
-        return forms.BooleanField(**shared)
+        return forms.TypedChoiceField(choices=[(False, "false"), (True, "true")], coerce=parameter.parse, **shared)
     if parameter.choices:
         return forms.ChoiceField(choices=[(choice, choice) for choice in parameter.choices], **shared)
     number: Any = forms.IntegerField if isinstance(parameter.default, int) else forms.FloatField

@@ -80,7 +80,7 @@ def draw(
         mesh = panel.pcolormesh(grid.xs, grid.ys, surface, shading="nearest", alpha=0.7, **colours)
         if task == "binary" and surface.min() < 0.5 < surface.max():
             panel.contour(grid.xs, grid.ys, surface, levels=[0.5], colors="black", linewidths=1.2)
-        panel.autoscale(False)
+        panel.set(xlim=panel.get_xlim(), ylim=panel.get_ylim())  # rows outside the grid must not widen it
         panel.scatter(points[grid.x], points[grid.y], 12, labels[shown], edgecolors="white", lw=0.4, **colours)
         panel.set_title(_plain(title), fontsize=11, fontweight="bold" if panel is axes[0] else "normal")
     for unused in axes[len(panels) :]:
