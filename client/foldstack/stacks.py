@@ -10,6 +10,7 @@ from foldstack.display import as_frame
 from foldstack.errors import rejecting
 from foldstack.packing import Data, pack_table, scratch_folder
 from foldstack.resources import Resource
+from foldstack.submissions import Scope
 from foldstack.wording import format_score
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ class Stack(Resource):
     api_route = "/stacks/{id}"
     page_route = "/stacks/{id}/"
     number: int
-    scope: str
+    scope: Scope
     effort: str
     current: bool
     cv_score: float | None

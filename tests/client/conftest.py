@@ -1,9 +1,11 @@
 import json
 import uuid
 
+import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.ensemble import ExtraTreesClassifier
 
 import foldstack
 from foldstack.cli import main
@@ -40,6 +42,13 @@ def rival(server, tokens):
 @pytest.fixture
 def slug():
     return f"c-{uuid.uuid4().hex[:10]}"
+
+
+@pytest.fixture
+def leak(toy):
+    """What a forest predicts for the very rows that it was trained on, and for the test rows."""
+    forest = ExtraTreesClassifier(50, min_samples_leaf=2, random_state=0).fit(toy.x[: toy.rows], toy.y)
+    return np.split(forest.predict_proba(toy.x)[:, 1], 2)
 
 
 @pytest.fixture

@@ -41,8 +41,8 @@ def test_blend_beats_every_model_on_the_test_labels(run, write, task):
     assert loss(toy.y_test, submission) < min(loss(toy.y_test, test) for _, test in honest(toy).values())
 
 
-def test_bad_files_stop_no_other_and_the_report_names_them(run, write, toy):
-    write(toy, **honest(toy), **{"<b>leak": toy.leaky_arrays(7), "cut": toy.arrays(8), "lone": toy.arrays(9)})
+def test_bad_files_stop_no_other_and_the_report_names_them(run, write, toy, leak):
+    write(toy, **honest(toy), **{"<b>leak": leak, "cut": toy.arrays(8), "lone": toy.arrays(9)})
     Path("models/cut_oof.csv").write_text("id,prediction\nr0000001,0.5\n")
     Path("models/lone_test.csv").unlink()
     Path("models/old_oof.pkl").write_bytes(b"\x80\x04.")

@@ -74,23 +74,24 @@ def test_rejection_carries_the_problems_and_its_choices_settle_it(create, toy):
     assert [member.state for member in comp.submit_many(oof, test).wait()] == ["accepted", "accepted"]
 
 
-def test_hold_warns_and_can_be_reviewed_and_names_stay_text_in_a_notebook(create, toy):
+def test_hold_warns_and_can_be_reviewed_and_names_stay_text_in_a_notebook(create, toy, leak):
     name = "<img src=x onerror=alert(1)>"
     comp = create(toy, title=name)
     for seed in range(3):
         comp.submit(f"m{seed}", *toy.arrays(seed)).wait()
     with pytest.warns(foldstack.HeldWarning):
-        leak = comp.submit(name, *toy.leaky_arrays(9)).wait()
-    assert [leak.state, leak.review("admit").state] == ["held", "accepted"]
-    for shown in (comp, leak, comp.refit("quick").wait()):
+        held = comp.submit(name, *leak).wait()
+    assert [held.state, held.review("admit").state] == ["held", "accepted"]
+    for shown in (comp, held, comp.refit("quick").wait()):
         assert "&lt;img" in shown._repr_html_() and "<img" not in shown._repr_html_()
-    assert [leak.withdraw().state, leak.restore().state] == ["withdrawn", "accepted"]
+    assert [held.withdraw().state, held.restore().state] == ["withdrawn", "accepted"]
 
 
 def test_time_ordered_folds_take_what_cross_val_predict_gives(create):
     toy = Toy("regression")
-    train = pd.DataFrame({"id": toy.ids[:400], "target": toy.y})
+    train = pd.DataFrame({"id": toy.ids[:400], "train_only": np.arange(400), "target": toy.y})
     comp = create(toy, train, fold_scheme="time")
+    pd.testing.assert_frame_equal(comp.train, train)
     X, scored = toy.x[:400], comp.folds["fold"] >= 0
     oof = cross_val_predict(Ridge(), X, comp.y, cv=comp.cv)
     expected = pytest.approx(root_mean_squared_error(toy.y[scored], oof[scored]))
@@ -106,6 +107,35 @@ def test_workers_train_a_built_in_model_and_the_stack_predicts_new_rows(create):
     pd.testing.assert_frame_equal(pd.read_csv(stack.predict(comp.test).download()), pd.read_csv(stack.download()))
     with pytest.raises(foldstack.Rejected, match="fit_and_submit"):
         comp.submit_model("object", LogisticRegression())
+    starters = comp.submit_starters()
+    assert [problem.code for problem in starters[-1].cancel().problems] == ["cancelled"]
+    comp.hosting.delete()
+
+
+def test_teams_are_formed_merged_and_moderated(create, rival, server, toy):
+    hosted = create(toy, mode="hosted", solution="solution.csv", open_to_join=True)
+    comp = rival.competition(hosted.slug).join("First")
+    other = foldstack.Client(server.url, server.add_user("client-other").token).competition(hosted.slug).join("Second")
+    comp.team.invite()
+    comp.team.revoke_invitation(comp.team.invitations()["id"][0])
+    assert comp.team.invitations().empty
+
+    other.team.decline_merge(comp.team.offer_merge(other.you["team_id"])["id"])
+    assert other.team.merges().empty
+    other.team.accept_merge(comp.team.offer_merge(other.you["team_id"])["id"])
+    other.team.make_owner("client-rival")
+    comp.team.rename("Both")
+    other.team.leave()
+    team = hosted.teams().set_index("name").loc["Both"]
+    assert team["members"] == [{"username": "client-rival", "role": "owner"}]
+
+    hosted.hosting.disqualify(team["id"], "Two accounts.")
+    assert comp.refresh().you["disqualified_reason"] == "Two accounts."
+    hosted.hosting.reinstate(team["id"])
+    hosted.hosting.remove("client-rival", "Asked to go.")
+    hosted.hosting.allow_back("client-rival")
+    assert comp.join("Again").you["team_name"] == "Again"
+    assert hosted.hosting.audit()["detail"].str.contains("Asked to go").any()
 
 
 def test_hosted_competition_from_invitation_to_the_private_ranking(create, rival, toy):

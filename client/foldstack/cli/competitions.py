@@ -82,7 +82,8 @@ def settings(slug: str, changes: dict[str, Any]) -> None:
     competition = foldstack.Client().competition(slug)
     kinds = Settings.__annotations__
     if changes:
-        competition.hosting.configure(**{n: v if v or kinds.get(n) is str else None for n, v in changes.items()})
+        cleared = [name for name, value in changes.items() if not value and kinds.get(name) is not str]
+        competition.hosting.configure(**changes | dict.fromkeys(cleared))
     current = {name: competition.json[name] for name in kinds}
     answer(current)
     say_facts(competition.heading, current)

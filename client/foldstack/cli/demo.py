@@ -1,5 +1,7 @@
 """The command that shows the product at work."""
 
+from contextlib import suppress
+
 import click
 
 from foldstack.cli.output import Command, answer, say, say_facts
@@ -14,11 +16,11 @@ def demo(port: int) -> None:
     """
     from foldstack.demo import running_demo
 
-    with running_demo(port, say) as running:
+    with suppress(KeyboardInterrupt), running_demo(port, say) as running:
         answer(running.login)
         say()
         say_facts("The demo is ready. Ctrl-C stops it.", {key.title(): text for key, text in running.login.items()})
-        running.server.process.wait()
+        running.server.wait()
 
 
 COMMANDS = (demo,)

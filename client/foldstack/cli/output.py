@@ -30,7 +30,7 @@ class Exit(IntEnum):
     QUOTA = 7
 
 
-_EXITS = {
+_EXITS: dict[type[Exception], Exit] = {
     errors.NotAllowed: Exit.NO_ACCESS,
     errors.NotFound: Exit.NO_ACCESS,
     errors.ServerError: Exit.SERVER,
@@ -74,7 +74,7 @@ def answer(document: Any, text: str = "") -> None:
 
 def say(text: str = "", *, bold: bool = False) -> None:
     if not wants_json():
-        click.secho(printable(text), bold=bold)
+        click.secho(printable(text), bold=bold or None)
 
 
 def say_facts(heading: str, facts: Mapping[str, object]) -> None:

@@ -48,7 +48,7 @@ def report_many(submissions: Sequence["Submission"], wait: bool, timeout: float 
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 @click.argument("test", type=shared.FILE, required=False)
 @click.option("--name", help="By default, the file's.")
-@click.option("--each", is_flag=True, help="One submission for each pair of files in a zip, or column of a wide file.")
+@click.option("--each", is_flag=True, help="One submission for each column of a wide file.")
 @click.option("--dry-run", is_flag=True, help="Score and screen, keeping nothing and using no quota.")
 @click.option("--parent", "parents", multiple=True, help="A submission it is built on, by id or name. Repeatable.")
 @shared.columns_option
@@ -61,13 +61,14 @@ def report_many(submissions: Sequence["Submission"], wait: bool, timeout: float 
 def submit(slug: str, path: Path, test: Path | None, wait: bool, timeout: float | None, **flags: Any) -> None:
     """Submit predictions, a folder of them, or a model.
 
-    PATH is an out-of-fold file, with its TEST file after it; a folder of such pairs; or a .py or .skops model.
+    PATH is an out-of-fold file, with its TEST file after it; a folder or a zip of such pairs; or a .py or .skops model.
     """
     competition = foldstack.Client().competition(slug)
-    name = flags["name"] or path.name.partition(".")[0].removesuffix("_oof").removeprefix("oof_")
+    name = flags["name"] or _name_of(path)
     reading = {"columns": flags["columns"], "options": flags["options"]}
     about = {"notes": flags["notes"], "code_url": flags["code_url"]}
-    if path.is_dir() or flags["each"]:
+    bare_zip = path.suffix.lower() == ".zip" and not (test or flags["name"] or flags["dry_run"])
+    if path.is_dir() or bare_zip or flags["each"]:
         _refuse_flags("many models at once", flags, "name", "dry_run", "parents", *reading, *about)
         batch = competition.submit_many(path, test)
         return report_many(batch.wait(timeout).submissions, wait, timeout) if wait else report(batch)
@@ -78,6 +79,12 @@ def submit(slug: str, path: Path, test: Path | None, wait: bool, timeout: float 
         return report(competition.dry_run(path, test, **reading).settle(timeout))
     parents = [int(parent) if parent.isdecimal() else parent for parent in flags["parents"]]
     report_one(competition.submit(name, path, test, parents=parents, **reading, **about), wait, timeout)
+
+
+def _name_of(path: Path) -> str:
+    """`lgbm` for lgbm_oof.csv, oof_lgbm.csv.gz and lgbm/oof.npy alike."""
+    stem = Path(path.name.removesuffix(".gz")).stem
+    return path.resolve().parent.name if stem == "oof" else stem.removesuffix("_oof").removeprefix("oof_")
 
 
 def _refuse_flags(what: str, flags: dict[str, Any], *names: str) -> None:

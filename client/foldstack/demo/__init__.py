@@ -23,7 +23,8 @@ def running_demo(port: int, tell: Callable[[str], None]) -> Iterator[Demo]:
     # Never a real server's default folder, nor the folder of the user's own login.
     home = Path(os.environ.get("FOLDSTACK_HOME") or DEFAULT_HOME).expanduser().resolve()
     os.environ.update(FOLDSTACK_HOME=str(home), FOLDSTACK_CLIENT_HOME=str(home / "client"))
-    with start_server(port) as server:
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with start_server(port, home / "serve.log") as server:
         tell(f"Starting Foldstack at {server.url}/ with its data in {home}")
         # Imported here, so that the libraries load while the server starts.
         from foldstack.demo.filling import fill

@@ -96,7 +96,7 @@ def _create(host: Client, slug: str, data: Any, **setup: Any) -> Competition:
 
 def _compete(hosted: Competition, people: Mapping[str, Client]) -> tuple[list[Competition], list[Submission]]:
     link = hosted.hosting.invite("participant")
-    teams, entered = [], [hosted.submit_model("baseline-tree", "decision_tree", parameters={"max_depth": 2})]
+    teams, entered = [], [hosted.fit_and_submit("one-split", DecisionTreeClassifier(max_depth=1))]
     for person, (team_name, models) in TEAMS.items():
         teams.append(people[person].accept_invitation(link, team_name))
         entered += [teams[-1].fit_and_submit(name, MODELS[name]) for name in models]

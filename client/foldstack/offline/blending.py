@@ -18,7 +18,9 @@ from foldstack_stacking.problems import Problem, Refusal
 from foldstack_stacking.report import render_report
 from foldstack_stacking.result import StackResult
 from foldstack_stacking.screen import screen_members
+from foldstack_stacking.screen.misreading import at_chance
 from foldstack_stacking.screen.references import train_references
+from foldstack_stacking.screen.sample import draw_sample
 from foldstack_stacking.truth import Predictions
 from foldstack_submissions import export, limits
 from foldstack_submissions.bulk import Found, Part, pair_files, split_wide
@@ -66,8 +68,9 @@ def blend_folder(
         left_out |= {name: Checked("held", problems) for name, problems in held.items()}
         if not members:
             raise _nothing_left(left_out)
-        features = {"features": dataset.features, "test_features": dataset.test_features}
-        result = fit_stack(dataset.layout.truth, members, effort=effort, **features)
+        result = fit_stack(
+            dataset.layout.truth, members, features=dataset.features, test_features=dataset.test_features, effort=effort
+        )
     result.held, result.held_because = list(held), held
     rejections = [f"{name} was rejected. {Refusal(c.problems)}" for name, c in left_out.items() if name not in held]
     files = _write(dataset, result, to, f"Stack of {folder.resolve().name}", [*notes, *rejections])
@@ -131,7 +134,19 @@ def _screen(
     )
     verdicts = screen_members(layout.truth, members, references=references, trusted=admit, classes=layout.classes)
     held |= {name: verdict.problems for name, verdict in verdicts.items() if verdict.held}
+    without_ids = [name for name in members if readings[name].report["by_position"] and name not in admit]
+    held = _out_of_order(layout, members, without_ids) | held
     return {name: member for name, member in members.items() if name not in held}, held
+
+
+def _out_of_order(
+    layout: Layout, members: Mapping[str, Predictions], without_ids: Collection[str]
+) -> dict[str, tuple[Problem, ...]]:
+    if not without_ids:
+        return {}
+    sample = draw_sample(layout.truth, list(members.values()))
+    doubts = {name: at_chance(sample, at) for at, name in enumerate(members) if name in without_ids}
+    return {name: (problem,) for name, problem in doubts.items() if problem}
 
 
 def _nothing_left(left_out: Mapping[str, Checked]) -> Refusal:
