@@ -97,10 +97,7 @@ def in_time_order(folds: Array, times: Array | None) -> Array:
 def read_times(table: Table, name: str) -> Array:
     """Each row's rank in time. Numbers and dates both serve."""
     column = table.columns[name]
-    if cells.looks_numeric(column):
-        readings = [read_numbers(table, name)]
-    else:
-        readings = date_readings(column)
+    readings = [read_numbers(table, name)] if cells.looks_numeric(column) else date_readings(column)
     readings = [reading for reading in readings if not np.isnan(reading).any()]
     ranks = [np.unique(reading, return_inverse=True)[1] for reading in readings]
     where = f"{quoted([name])} in {table.name}, which starts {quoted(table.text(name)[:2].to_pylist())}"
