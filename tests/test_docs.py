@@ -62,6 +62,7 @@ def client(server, token, tmp_path, monkeypatch):
     write_examples(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.delenv("DJANGO_SETTINGS_MODULE", raising=False)
     monkeypatch.setenv("FOLDSTACK_URL", server.url)
     monkeypatch.setenv("FOLDSTACK_TOKEN", token)
     monkeypatch.setenv("FOLDSTACK_HOME", str(tmp_path / ".home"))

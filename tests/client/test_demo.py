@@ -14,16 +14,18 @@ import pytest
 
 import foldstack
 
+TESTS_OWN = ("DATABASE_URL", "REDIS_URL", "DJANGO_SETTINGS_MODULE")
+
 
 @contextmanager
 def demo(home, port):
-    inherited = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "REDIS_URL")}
+    inherited = {name: value for name, value in os.environ.items() if name not in TESTS_OWN}
     command = [sys.executable, "-m", "foldstack", "demo", "--port", str(port), "--json"]
     environment = {**inherited, "FOLDSTACK_HOME": str(home)}
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:
             printed = ""
-            while not printed.endswith("}\n") and (line := process.stdout.readline()):
+            while not printed.endswith("\n}\n") and (line := process.stdout.readline()):
                 printed += line
             yield json.loads(printed)
         finally:
