@@ -8,11 +8,13 @@ import numpy as np
 
 from ..metrics import Metric
 from ..truth import Array
-from .figures import MAIN, QUIET, SECOND, SURFACE, Chart, Figure, axis, figure, hover, named_axis, plain, score_axis
+from .figures import MAIN, QUIET, SECOND, SURFACE, Chart, axis, figure, hover, named_axis, plain, score_axis
 
 Member = Mapping[str, Any]
-BARS = 12
+BARS = 10
 HEAT_MAP_MEMBERS = 24
+LABELLED_MEMBERS = 10  # more labels than this overlap on a phone
+LABELLED_DOTS = 4
 DATE_TICKS = 4
 
 
@@ -25,6 +27,7 @@ def history_chart(metric: Metric, stacks: Sequence[tuple[int, datetime, float | 
         "x": numbers,
         "customdata": [f"{time:%d %b %Y, %H:%M %Z}" for time in times],
         "mode": "lines+markers" if len(stacks) <= 40 else "lines",
+        "marker": {"size": 8},
     }
     lines = (
         {"name": name, "y": values, "line": {"color": color, "dash": dash, "width": 2.5}, **shared}
@@ -47,22 +50,22 @@ def history_chart(metric: Metric, stacks: Sequence[tuple[int, datetime, float | 
 
 
 def contribution_chart(members: Sequence[Member]) -> Chart:
-    return Chart(
+    return _share_bars(
         "Contribution by submission",
         "Each model's share of the stack's gain over a constant guess, averaged over the orders they could join in.",
-        _share_bars([(member["name"], member["share"] or 0.0) for member in members]),
+        [(member["name"], member["share"] or 0.0) for member in members],
     )
 
 
 def people_chart(shares: Sequence[tuple[str, float]]) -> Chart:
-    return Chart(
+    return _share_bars(
         "Contribution by person",
         "The shares of each person's submissions, added up; a copy earns nothing, so volume alone does not pay.",
-        _share_bars(shares),
+        shares,
     )
 
 
-def _share_bars(shares: Sequence[tuple[str, float]]) -> Figure:
+def _share_bars(title: str, caption: str, shares: Sequence[tuple[str, float]]) -> Chart:
     shown = sorted(shares, key=lambda pair: -pair[1])
     shown, rest = (shown[:BARS], shown[BARS:]) if len(shown) > BARS + 1 else (shown, [])
     names, values = [name for name, _ in shown], [share for _, share in shown]
@@ -78,13 +81,11 @@ def _share_bars(shares: Sequence[tuple[str, float]]) -> Figure:
         "cliponaxis": False,
         **hover("%{customdata}: %{x:.2%}"),
     }
-    note = f"{len(rest):,} more share the other {sum(share for _, share in rest):.1%}" if rest else ""
-    return figure(
-        bars,
-        height=50 + 28 * len(shown),
-        xaxis=axis(note, showticklabels=False, showgrid=False, range=[min(0, *values), 1.2 * max(*values, 0.01)]),
-        yaxis=named_axis(names, 22, autorange="reversed", ticklabelstandoff=6),
-    )
+    if rest:
+        caption += f" {len(rest):,} more share the other {sum(share for _, share in rest):.1%}."
+    xaxis = {"visible": False, "range": [min(0, *values), 1.3 * max(*values, 0.01)]}
+    yaxis = named_axis(names, 22, autorange="reversed")
+    return Chart(title, caption, figure(bars, height=20 + 30 * len(shown), xaxis=xaxis, yaxis=yaxis))
 
 
 def correlation_chart(correlations: Mapping[str, Any], members: Sequence[Member]) -> Chart | None:
@@ -104,22 +105,31 @@ def correlation_chart(correlations: Mapping[str, Any], members: Sequence[Member]
         "showscale": False,  # plotly styles its colour bar in a way that the content security policy forbids
         "xgap": 1,
         "ygap": 1,
-        **({"texttemplate": "%{z:.2f}"} if len(names) <= 10 else {}),
+        **({"texttemplate": "%{z:.2f}"} if len(names) <= LABELLED_MEMBERS else {}),
         **hover("%{text}<br>Correlation %{z:.3f}"),
     }
     which = f"the {len(names)} leading" if len(names) < len(members) else "the"
-    small = {"tickfont": {"size": 11}}
+    small = {"tickfont": {"size": 11}, "ticks": ""}
+    across = (
+        named_axis(names, 16, **small)
+        if len(names) <= LABELLED_MEMBERS
+        else axis("The same models, in the same order", showticklabels=False, showgrid=False, **small)
+    )
     return Chart(
         "Whose errors are alike",
         f"The correlation of {which} models' errors, from {matrix.min():.2f} (faint) to 1: "
         "a strong block is one idea many times over, and a faint row is a new one.",
         figure(
             cells,
-            height=max(340, 130 + 15 * len(names)),
-            xaxis=named_axis(names, 16, tickangle=-90 if len(names) > 4 else "auto", **small),
+            height=_height(len(names)),
+            xaxis=across,
             yaxis=named_axis(names, 16, autorange="reversed", **small),
         ),
     )
+
+
+def _height(members: int) -> int:
+    return max(340, 50 + 16 * min(members, HEAT_MAP_MEMBERS))
 
 
 def _chain(matrix: Array) -> list[int]:
@@ -136,10 +146,10 @@ def diversity_chart(metric: Metric, members: Sequence[Member]) -> Chart | None:
         return None
     shares = np.array([member["share"] or 0.0 for member in placed]).clip(0, None)
     largest = 24 if len(placed) <= 40 else 13
-    dots = {
+    dots: dict[str, Any] = {
         "x": [round(member["diversity"], 5) for member in placed],
         "y": [member["cv_score"] for member in placed],
-        "text": [plain(member["name"], 40) for member in placed],
+        "text": [plain(member["name"], 30) for member in placed],
         "customdata": shares.round(5).tolist(),
         "mode": "markers",
         "marker": {
@@ -150,13 +160,16 @@ def diversity_chart(metric: Metric, members: Sequence[Member]) -> Chart | None:
         },
         **hover("%{text}<br>Score %{y:.5~g}, diversity %{x:.3f}<br>Contribution %{customdata:.1%}"),
     }
+    if len(placed) <= LABELLED_DOTS:
+        inwards = np.where(np.array(dots["x"]) > np.mean(dots["x"]), "middle left", "middle right")
+        dots |= {"mode": "markers+text", "textposition": inwards.tolist()}
     return Chart(
         "Score against diversity",
         "Aim for the top right: a good model whose errors differ from the others'. Larger dots contribute more.",
         figure(
             dots,
-            height=max(340, 130 + 15 * min(len(members), HEAT_MAP_MEMBERS)),
-            xaxis=axis("Diversity (1 minus mean error correlation)"),
+            height=_height(len(members)),
+            xaxis=axis("Diversity (1 minus mean correlation)"),
             yaxis=_better_upwards(metric, [member["cv_score"] for member in placed]),
         ),
     )
