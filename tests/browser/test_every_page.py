@@ -76,7 +76,7 @@ def test_every_page_is_accessible_in_light_and_dark_and_fits_a_phone(visit, serv
     faults = tour(visit(player), unlinked, seen)
     faults += tour(visit(operator), [f"/c/{SLUG}/teams/", f"/c/{SLUG}/stack/?scope=grand"], seen)
     link = operator.call("POST", f"{HERE}/invitations", json={"kind": "participant"})["url"]
-    faults += tour(visit(), [link, "/accounts/signup/"], seen)
+    faults += tour(visit(), [link, "/accounts/login/", "/accounts/signup/"], seen)
     assert faults == []
     assert seen >= MUST_REACH | {"join", "account_login", "account_reset_password"}
 

@@ -16,10 +16,15 @@ def create(host, files, **form):
     return host.browser.post("/new/", FORM | form | attached(files), follow=True)
 
 
-def save_settings(host, **changes):
+def settings_form(host):
+    """What the page sends when nothing is edited."""
     form = host.browser.get("/c/toy/settings/").context["form"]
-    shown = {field.name: field.field.widget.format_value(field.value()) or field.value() or "" for field in form}
-    return host.browser.post("/c/toy/settings/", shown | changes)
+    shown = {field: field.field.widget.format_value(field.value()) or field.value() or "" for field in form}
+    return {name: value for field, value in shown.items() for name in (field.html_name, field.html_initial_name)}
+
+
+def save_settings(host, **changes):
+    return host.browser.post("/c/toy/settings/", settings_form(host) | changes)
 
 
 @pytest.mark.parametrize(
@@ -88,6 +93,13 @@ def test_a_deadline_is_typed_in_the_competitions_zone_and_survives_a_change_of_z
     assert Competition.objects.get().ends_at == datetime(2099, 6, 1, tzinfo=UTC)
     refused = save_settings(cast.host, starts_at="2099-07-01T09:00")
     assert refused.context["form"].errors == {"ends_at": ["The end must come after the start."]}
+
+
+def test_an_old_tab_saves_only_what_was_edited_in_it(cast):
+    old_tab = settings_form(cast.host)
+    cast.host.call("PATCH", "/competitions/toy", {"daily_quota": 3, "open_to_join": True})
+    cast.host.browser.post("/c/toy/settings/", old_tab | {"title": "Renamed"})
+    assert Competition.objects.values_list("title", "daily_quota", "open_to_join").get() == ("Renamed", 3, True)
 
 
 def test_a_workspace_cannot_be_opened_through_its_settings(host, toy):

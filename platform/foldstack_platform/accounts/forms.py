@@ -15,7 +15,7 @@ class TokenForm(forms.Form):
 
 
 class ContactForm(forms.Form):
-    email = forms.EmailField(required=False, max_length=254, help_text=EMAIL_HINT)
+    email = forms.EmailField(label="Address", required=False, max_length=254, help_text=EMAIL_HINT)
     wants_digest = forms.BooleanField(label="Email me the nightly digest", required=False)
 
 

@@ -11,6 +11,8 @@ from django.http import HttpRequest, QueryDict
 from foldstack_platform.errors import Forbidden, NotFound
 from foldstack_stacking.problems import Problem, Refusal
 
+LONG_SELECT = "forms/long_select.html"
+
 
 class Renderer(TemplatesSetting):
     form_template_name = "forms/form.html"

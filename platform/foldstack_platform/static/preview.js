@@ -3,7 +3,7 @@
 import { form, parse, redraw } from "./uploads.js";
 
 const HEAD_BYTES = 8e6;
-const edited = new Set();
+const edited = new Set([...form.querySelectorAll("#setup [name]")].filter(({ value }) => value).map(({ name }) => name));
 let latest;
 
 // Of a large text file, whole lines from its start are enough. Other formats can only be read whole.
@@ -23,8 +23,9 @@ function say(message) {
 function adopt(setup) {
   for (const control of setup.querySelectorAll("[name]")) {
     const old = form.elements[control.name];
+    const possible = !control.options || [...control.options].some(({ value }) => value === old.value);
     if (old.type === "file") control.replaceWith(old);
-    else if (edited.has(control.name)) control.value = old.value;
+    else if (edited.has(control.name) && possible) control.value = old.value;
   }
   const focused = document.activeElement.id;
   document.getElementById("setup").replaceWith(setup);

@@ -2,13 +2,13 @@
 
 import hashlib
 import secrets
+from collections.abc import Mapping
 from pathlib import PurePath
-from typing import Any
+from typing import Any, cast
 
 from django import forms
-from django.http import QueryDict
 
-from foldstack_platform.pages.forms import DroppedFile
+from foldstack_platform.pages.forms import LONG_SELECT, DroppedFile
 from foldstack_platform.submissions.queries import scored_submissions
 from foldstack_platform.teams.models import Team
 
@@ -16,7 +16,7 @@ from foldstack_platform.teams.models import Team
 OPTION_PREFIX = "read."
 
 
-def chosen_options(data: QueryDict) -> dict[str, str]:
+def chosen_options(data: Mapping[str, Any]) -> dict[str, str]:
     return {name.removeprefix(OPTION_PREFIX): str(data[name]) for name in data if name.startswith(OPTION_PREFIX)}
 
 
@@ -43,7 +43,9 @@ class UploadForm(forms.Form):
 
     def __init__(self, team: Team, *args: Any) -> None:
         super().__init__(*args)
-        self.fields["parents"].choices = scored_submissions(team.competition, team).values_list("pk", "name")  # type: ignore[attr-defined]
+        parents = cast(forms.ChoiceField, self.fields["parents"])
+        parents.choices = scored_submissions(team.competition, team).values_list("pk", "name")
+        parents.widget.template_name = LONG_SELECT
 
     def clean(self) -> None:
         if self.cleaned_data.get("dry_run") and self.cleaned_data.get("amount") == "many":
@@ -54,7 +56,7 @@ class UploadForm(forms.Form):
 
     def reading_options(self) -> dict[str, str]:
         columns = self.cleaned_data["columns"]
-        return ({"columns": columns} if columns else {}) | chosen_options(self.data)  # type: ignore[arg-type]
+        return ({"columns": columns} if columns else {}) | chosen_options(self.data)
 
     def description(self) -> dict[str, Any]:
         data = self.cleaned_data

@@ -7,6 +7,7 @@ from django import forms
 from django.http import QueryDict
 
 from foldstack_platform.competitions.models import Competition, time_zones
+from foldstack_platform.pages.forms import LONG_SELECT
 
 HOSTED_ONLY = (
     "rules",
@@ -78,9 +79,12 @@ class SettingsForm(forms.Form):
         super().__init__(data, initial={name: _as_shown(competition, name) for name in self.base_fields})
         if not competition.hosted:
             self.fields = {name: field for name, field in self.fields.items() if name not in HOSTED_ONLY}
+        self.fields["time_zone"].widget.template_name = LONG_SELECT
+        for field in self.fields.values():
+            field.show_hidden_initial = True
 
     def changes(self) -> dict[str, Any]:
-        """Only what was edited, so that a deadline left alone keeps its moment when the time zone changes."""
+        """Only what was edited: a deadline left alone outlasts a new time zone, and a co-host's edit an old tab."""
         return {name: self.cleaned_data[name] for name in self.changed_data}
 
 
