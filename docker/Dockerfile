@@ -7,9 +7,9 @@ COPY . /source
 RUN /opt/foldstack/bin/pip install --no-cache-dir --no-deps /source
 
 FROM python:3.11-slim-bookworm
-# LightGBM needs OpenMP, and the sandbox needs libseccomp.
+# LightGBM needs OpenMP.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends libgomp1 libseccomp2 \
+    && apt-get install -y --no-install-recommends libgomp1 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home foldstack \
     && install -d -o foldstack -g foldstack -m 700 /data

@@ -1,6 +1,7 @@
 """Setting Django up for a command, and a process up for a long life."""
 
 import fcntl
+import logging
 import os
 import resource
 from collections.abc import Iterator
@@ -40,6 +41,7 @@ def changing_schema() -> Iterator[None]:
 
 def prepare_to_serve() -> None:
     """For the web server and the workers, before they connect to the database."""
+    logging.captureWarnings(True)  # so that every line of the log has one format
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

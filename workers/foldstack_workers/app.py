@@ -3,6 +3,7 @@
 import os
 
 from celery import Celery
+from celery.signals import setup_logging
 from django.utils import timezone
 
 from foldstack_platform.jobs.broker import WORK_TASK, broker_config
@@ -27,7 +28,6 @@ app.conf.update(
     task_acks_late=True,
     worker_prefetch_multiplier=1,
     worker_enable_remote_control=False,
-    worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,
     worker_cancel_long_running_tasks_on_connection_loss=False,
     worker_max_memory_per_child=2 * 2**20,  # KiB: a child that has handled a huge file gives the memory back
@@ -42,6 +42,11 @@ app.conf.update(
         )
     },
 )
+
+
+@setup_logging.connect
+def keep_django_logging(**_: object) -> None:
+    """That this listens is what stops Celery from adding handlers and formats of its own."""
 
 
 @app.task(name=WORK_TASK)

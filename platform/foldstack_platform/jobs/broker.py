@@ -28,10 +28,13 @@ def broker_config(timeout: float = 10) -> dict[str, Any]:
                 "socket_connect_timeout": timeout,
                 "socket_keepalive": True,
                 "max_retries": 0,
+                # No message needs redelivery. With it on, an acknowledgement that fails while Redis is down keeps
+                # its prefetch slot for ever, and a worker that was busy just then never takes another message.
+                "ack_emulation": False,
             },
         }
     return {
-        "broker_url": "filesystem://",
+        "broker_url": "filesystem://localhost",  # kombu warns of a URL with no host
         "broker_transport": "foldstack_platform.jobs.file_transport:Transport",
         "broker_transport_options": {"folder": str(settings.HOME / "broker")},
     }
@@ -47,6 +50,9 @@ class Sender:
             with self._tolerating_failure():
                 self.app.send_task(task, queue=queue, ignore_result=True, retry=False, **options)
 
+    def wake(self, queue: str, delay: float = 0) -> None:
+        self.send(WORK_TASK, queue, args=[queue], countdown=delay or None, time_limit=QUEUES[queue])
+
     def waiting(self, queue: str) -> int:
         """How many messages the queue holds. Raises if the broker is down."""
         with self.app.connection_for_write() as connection:
@@ -55,7 +61,7 @@ class Sender:
     def top_up(self, queue: str, messages: int) -> None:
         with self._tolerating_failure():
             for _ in range(messages - self.waiting(queue)):
-                wake(queue)
+                self.wake(queue)
 
     @contextmanager
     def _tolerating_failure(self) -> Iterator[None]:
@@ -71,4 +77,4 @@ sender = cache(Sender)
 
 def wake(queue: str, delay: float = 0) -> None:
     """Tell one worker to look for a job. Losing the message loses nothing: the sweeper sends another."""
-    sender().send(WORK_TASK, queue, args=[queue], countdown=delay or None, time_limit=QUEUES[queue])
+    sender().wake(queue, delay)
