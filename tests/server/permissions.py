@@ -70,8 +70,9 @@ API = {
     f"POST {C}/starters": MEMBERS,
     f"GET {S}": BLUE_AND_HOST,
     f"PATCH {S}": BLUE,
-    **{f"POST {S}/{action}": BLUE for action in ("withdraw", "restore", "reread", "split", "cancel")},
+    **{f"POST {S}/{action}": BLUE for action in ("withdraw", "restore", "reread", "split")},
     f"POST {S}/review": OWNER,
+    f"POST {S}/cancel": BLUE_AND_HOST,
     **{f"GET {S}/{part}": BLUE_AND_HOST for part in ("files/{part}", "training", "model")},
     "GET /batches/{batch_id}": BLUE_AND_HOST,
     "GET /dry-runs/{trial_id}": AUTHOR,
@@ -108,6 +109,7 @@ PAGES = {
     **dict.fromkeys(
         ("submission", "batch", "stack", "stack_compare", "stack_predict", "stack_boundary"), BLUE_AND_HOST
     ),
-    **{f"submission_{action}": BLUE for action in ("describe", "reread", "split", "withdraw", "restore", "cancel")},
+    **{f"submission_{action}": BLUE for action in ("describe", "reread", "split", "withdraw", "restore")},
+    "submission_cancel": BLUE_AND_HOST,
     "stack_enter": BLUE,
 }

@@ -23,20 +23,20 @@ CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance,
 
 
 @pytest.fixture
-def one_connection(db):
-    """Requests must stay inside the test's transaction."""
+def filled(db):
+    """A full competition, and requests that stay inside the test's transaction."""
+    toy = Toy(rows=200, features=True)
+    cast = make_cast(toy)
+    values = world.fill(cast, toy)
     for signal in (request_started, request_finished):
         signal.disconnect(close_old_connections)
-    yield
+    yield cast, values
     for signal in (request_started, request_finished):
         signal.connect(close_old_connections)
 
 
-@pytest.mark.usefixtures("one_connection")
-def test_every_operation_keeps_to_its_schema(subtests):
-    toy = Toy(rows=200, features=True)
-    cast = make_cast(toy)
-    values = world.fill(cast, toy)
+def test_every_operation_keeps_to_its_schema(filled, subtests):
+    cast, values = filled
     schema = schemathesis.openapi.from_wsgi("/api/v1/openapi.json", application)
 
     for result in schema.get_all_operations():

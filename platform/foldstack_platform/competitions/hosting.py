@@ -42,6 +42,8 @@ def apply_settings(competition: Competition, settings: Mapping[str, Any]) -> lis
     for name, value in settings.items():
         if name not in SETTINGS:
             raise Refusal.of("invalid_field", f"{name}: This cannot be changed. Create a new competition.")
+        if value is None and not competition._meta.get_field(name).null:
+            raise Refusal.of("invalid_field", f"{name}: This cannot be null. Leave it out to keep it as it is.")
         naive = isinstance(value, datetime) and value.tzinfo is None
         setattr(competition, name, value.replace(tzinfo=zone) if naive else value)
     validate(competition)

@@ -77,6 +77,11 @@ class Competition(Processed):
         ordering = ["-pk"]
 
     def clean(self) -> None:
+        if self.nightly_at and self.nightly_at.tzinfo:
+            raise ValidationError({"nightly_at": "Leave the offset out, and set time_zone instead."})
+        for name in ("starts_at", "ends_at", "merge_deadline"):
+            if (moment := getattr(self, name)) and not 2000 <= moment.year < 3000:
+                raise ValidationError({name: "Give a date from the year 2000 to 2999."})
         if self.starts_at and self.ends_at and self.ends_at <= self.starts_at:
             raise ValidationError({"ends_at": "The end must come after the start."})
         if not self.hosted and (self.open_to_join or self.public_leaderboard):

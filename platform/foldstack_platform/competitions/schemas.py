@@ -1,8 +1,8 @@
 from datetime import datetime, time
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from ninja import Schema
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
 from foldstack_platform.competitions.downloads import available_downloads
 from foldstack_platform.competitions.models import Competition
@@ -12,6 +12,9 @@ from foldstack_platform.teams.models import Membership
 from foldstack_platform.teams.quotas import Quota, quota_of
 from foldstack_stacking.folds import SCHEMES
 from foldstack_stacking.truth import Task
+
+# JSON Schema's own time format demands an offset, and this one is in the competition's zone.
+LocalTime = Annotated[time, WithJsonSchema({"type": "string", "pattern": r"^\d\d:\d\d", "examples": ["02:00"]})]
 
 
 class SetupIn(Schema):
@@ -39,7 +42,7 @@ class SettingsIn(Schema):
     title: str | None = None
     description: str | None = None
     rules: str | None = None
-    nightly_at: time | None = None
+    nightly_at: LocalTime | None = None
     time_zone: str | None = None
     starts_at: datetime | None = None
     ends_at: datetime | None = None

@@ -71,9 +71,14 @@ def copy_out(name: str, path: Path) -> Path:
     return path
 
 
-def download(file: FieldFile, filename: str) -> FileResponse:
+def download(file: FieldFile, filename: str, content_type: str | None = None) -> FileResponse:
     name = found(file.name or None, "file")
-    return FileResponse(store.open(name), as_attachment=True, filename=filename)
+    return FileResponse(store.open(name), as_attachment=True, filename=filename, content_type=content_type)
+
+
+def download_upload(file: FieldFile, filename: str) -> FileResponse:
+    """A user's own file, whose name must not choose how a browser treats it."""
+    return download(file, filename, "application/octet-stream")
 
 
 def download_written(write: Callable[[BinaryIO], object], filename: str) -> FileResponse:

@@ -53,7 +53,7 @@ class LeaderboardOut(LeaderboardBrief):
     changes: dict[str, Any]
 
 
-class EntryOut(Schema):
+class ScoredEntryOut(Schema):
     id: int
     name: str = Field(validation_alias="subject.name")
     state: str = Field(validation_alias="progress")
@@ -93,7 +93,7 @@ def read_team_board(request: ApiRequest, slug: str) -> list[Row]:
     return queries.team_board(actor=request.auth, competition=get_competition(request.auth, slug))
 
 
-@router.get("/competitions/{slug}/entries", response=answers(list[EntryOut]))
+@router.get("/competitions/{slug}/entries", response=answers(list[ScoredEntryOut]))
 @paginate
 def list_entries(request: ApiRequest, slug: str) -> QuerySet[Entry]:
     return entries.list_entries(actor=request.auth, competition=get_competition(request.auth, slug))
@@ -107,7 +107,7 @@ def pick_final_entries(request: ApiRequest, slug: str, body: PicksIn) -> Status:
     return Status(204, None)
 
 
-@router.post("/stacks/{stack_id}/entry", response=answers(EntryOut, 202))
+@router.post("/stacks/{stack_id}/entry", response=answers(ScoredEntryOut, 202))
 def enter_stack(request: ApiRequest, stack_id: Id) -> Status:
     """Score your team's stack on the public rows now, for one unit of quota."""
     return Status(202, entries.enter_stack(actor=request.auth, stack=get_stack(request.auth, stack_id)))

@@ -42,7 +42,7 @@ class MemberOut(Schema):
         return author_of(member)
 
 
-class PersonOut(Schema):
+class CreditOut(Schema):
     name: str
     submissions: int
     share: float
@@ -68,7 +68,7 @@ class StackBrief(Schema):
 class StackOut(StackBrief):
     fit_seconds: float | None
     members: list[MemberOut]
-    people: list[PersonOut]
+    people: list[CreditOut]
     summary: dict[str, Any]
 
     @staticmethod

@@ -9,7 +9,7 @@ from foldstack_platform.accounts.models import User
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.errors import Conflict
 from foldstack_platform.files.cache import load_array
-from foldstack_platform.files.storage import download, download_written
+from foldstack_platform.files.storage import download_upload, download_written
 from foldstack_platform.stacks.models import member_keys
 from foldstack_platform.submissions.models import Submission
 from foldstack_platform.submissions.queries import admitted_submissions
@@ -19,7 +19,7 @@ Part = Literal["oof", "test"]
 
 
 def download_original(submission: Submission, part: Part) -> FileResponse:
-    return download(getattr(submission, f"{part}_file"), getattr(submission, f"{part}_name"))
+    return download_upload(getattr(submission, f"{part}_file"), getattr(submission, f"{part}_name"))
 
 
 def download_matrix(*, actor: User, competition: Competition, part: Part) -> FileResponse:

@@ -1,7 +1,7 @@
 from django.http import FileResponse
 from ninja import File, Form, Router, Status, UploadedFile
 
-from foldstack_platform.files.storage import download
+from foldstack_platform.files.storage import download_upload
 from foldstack_platform.rest.auth import ApiRequest
 from foldstack_platform.rest.schemas import Id, a_file, answers
 from foldstack_platform.stacks.queries import get_stack
@@ -47,9 +47,7 @@ def cancel_training(request: ApiRequest, submission_id: Id) -> Submission:
 def download_contributed_model(request: ApiRequest, submission_id: Id) -> FileResponse:
     """The .py or .skops file as it was uploaded."""
     training = training_of(get_submission(request.auth, submission_id))
-    response = download(training.model_file, training.model_name)
-    response["Content-Type"] = BYTES
-    return response
+    return download_upload(training.model_file, training.model_name)
 
 
 @router.post("/stacks/{stack_id}/predictions", response=answers(PredictionOut, 202))
