@@ -9,8 +9,9 @@ from foldstack.competition import Competition
 from foldstack.connection import Connection, Json
 from foldstack.display import as_frame
 from foldstack.errors import rejecting
+from foldstack.files import scratch_folder
 from foldstack.layouts import competition_path
-from foldstack.packing import Data, pack_table, scratch_folder
+from foldstack.packing import Data, ordered_like, pack_table
 from foldstack.settings import Setup, as_fields
 from foldstack.stacks import Stack
 from foldstack.submissions import Submission
@@ -70,6 +71,7 @@ class Client:
     ) -> Competition:
         """Create a private competition from paths or DataFrames, as its host. Call `.wait()` until it is ready."""
         form = {"slug": slug, "task": task, "target_column": target_column, **as_fields(setup, Setup)}
+        folds, solution = ordered_like(folds, train), ordered_like(solution, test)
         tables = {"train": train, "test": test, "solution": solution, "folds": folds, "sample": sample}
         with scratch_folder() as folder, rejecting():
             files = {role: pack_table(table, role, folder) for role, table in tables.items() if table is not None}

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import httpx
 
 from foldstack import errors
-from foldstack.login import find_token, find_url, replacing
+from foldstack.files import replacing
+from foldstack.login import find_token, find_url
 from foldstack.progress import progress_bar
 
 T = TypeVar("T")

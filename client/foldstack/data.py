@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from foldstack.errors import Rejected, rejecting
+from foldstack.files import scratch_folder
 from foldstack.layouts import fetch_layout
-from foldstack.packing import scratch_folder, source_of
+from foldstack.packing import source_of
 from foldstack.resources import Resource
 from foldstack.splitter import SharedFolds
 from foldstack_submissions.labels import as_number

@@ -2,16 +2,14 @@
 
 import json
 import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import click
 import httpx
 
 from foldstack.errors import NotAllowed, Rejected
+from foldstack.files import replacing
 
 HOW = "Run `foldstack login URL`, or set FOLDSTACK_URL and FOLDSTACK_TOKEN."
 
@@ -47,18 +45,6 @@ def forget_login(url: str) -> None:
     saved = _saved()
     saved["tokens"].pop(url, None)
     _save({**saved, "url": None if saved["url"] == url else saved["url"]})
-
-
-@contextmanager
-def replacing(path: Path, *, private: bool = False) -> Iterator[IO[bytes]]:
-    """Write a file that takes the place of `path` only once it is whole."""
-    path.parent.mkdir(mode=0o700 if private else 0o777, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".foldstack-") as folder:
-        draft = Path(folder) / "draft"
-        draft.touch(mode=0o600 if private else 0o666)
-        with draft.open("wb") as file:
-            yield file
-        draft.replace(path)
 
 
 def _normalised(url: str) -> str:

@@ -1,9 +1,7 @@
 """Turning what a contributor has in hand into files to upload. Anything in memory travels as Parquet."""
 
 import os
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +21,6 @@ from foldstack_submissions.rows import find_id_column
 from foldstack_submissions.tables import Source, read_table
 
 Data = Any  # a path, an array, a list, a Series or a DataFrame
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="foldstack-") as folder:
-        yield Path(folder)
 
 
 def is_path(data: Data) -> bool:
@@ -62,11 +54,19 @@ def as_table(data: Data, name: str) -> pd.DataFrame:
     raise Refusal.of("bad_array", f"{message} Average over folds, or put each fold's rows in their places, first.")
 
 
+def ordered_like(data: Data, rows: Data) -> Data:
+    """Where two pandas objects share an index, which an upload drops, put the first in the second's order."""
+    if not all(isinstance(part, pd.DataFrame | pd.Series) and part.index.is_unique for part in (data, rows)):
+        return data
+    same_rows = len(data) == len(rows) and data.index.isin(rows.index).all()
+    return data.loc[rows.index] if same_rows and not is_default(data.index) else data
+
+
 def pack_table(data: Data, name: str, folder: Path) -> Path:
     """A table of data. An index is kept only if it has a name."""
     if is_path(data):
         return existing_file(data)
-    frame = as_table(data, name)
+    frame = data.to_frame() if isinstance(data, pd.Series) else as_table(data, name)
     named = [level for level in frame.index.names if level is not None and level not in frame.columns]
     return _write(frame.reset_index(named) if named else frame, folder / f"{name}.parquet")
 

@@ -8,7 +8,8 @@ import pandas as pd
 from foldstack.connection import Json
 from foldstack.display import as_frame
 from foldstack.errors import rejecting
-from foldstack.packing import Data, pack_table, scratch_folder
+from foldstack.files import scratch_folder
+from foldstack.packing import Data, pack_table
 from foldstack.resources import Resource
 from foldstack.submissions import Scope
 from foldstack.wording import format_score

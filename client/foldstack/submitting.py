@@ -13,6 +13,7 @@ from foldstack.alignment import every_row, in_order
 from foldstack.connection import Json
 from foldstack.data import CompetitionData
 from foldstack.errors import Rejected, rejecting
+from foldstack.files import scratch_folder
 from foldstack.folders import pack_folder
 from foldstack.packing import (
     Data,
@@ -20,7 +21,6 @@ from foldstack.packing import (
     existing_file,
     is_path,
     pack_predictions,
-    scratch_folder,
 )
 from foldstack.progress import progress_bar
 from foldstack.submissions import Batch, DryRun, Submission

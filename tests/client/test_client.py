@@ -35,6 +35,13 @@ def test_data_comes_back_as_it_went_in_and_local_training_scores_as_scikit_learn
         comp.fit_and_submit("cheat", LogisticRegression(), features=comp.train, test_features=comp.test)
 
 
+def test_folds_given_as_a_series_follow_the_training_frames_index(client, slug, toy):
+    train = pd.DataFrame({"x": toy.x[:400, 0], "target": toy.y})
+    folds = pd.Series(np.arange(400) % 3, name="fold").sample(frac=1, random_state=0)
+    comp = client.create_competition(slug, train, task="binary", target_column="target", folds=folds)
+    assert comp.folds["fold"].tolist() == folds.sort_index().tolist()
+
+
 def test_from_arrays_to_a_level_two_model_and_a_submission_file(create, toy):
     comp = create(toy)
     members = [comp.submit(f"m{seed}", *toy.arrays(seed)) for seed in range(3)]

@@ -83,7 +83,8 @@ def settings(slug: str, changes: dict[str, Any]) -> None:
     kinds = Settings.__annotations__
     if changes:
         cleared = [name for name, value in changes.items() if not value and kinds.get(name) is not str]
-        competition.hosting.configure(**changes | dict.fromkeys(cleared))
+        changes.update(dict.fromkeys(cleared))
+        competition.hosting.configure(**changes)
     current = {name: competition.json[name] for name in kinds}
     answer(current)
     say_facts(competition.heading, current)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from foldstack.demo.server import FOLDSTACK
 from foldstack.errors import Rejected
-from foldstack.login import replacing
+from foldstack.files import replacing
 
 HOST, TEAMMATE, RIVAL, CHALLENGER = PEOPLE = ("host", "teammate", "rival", "challenger")
 PASSWORD_LINE = "Password: "

@@ -6,11 +6,10 @@ from pathlib import Path, PurePosixPath
 from tempfile import mkdtemp
 from typing import Any
 
+from foldstack.files import replacing, scratch_folder
 from foldstack.folders import STACK_OOF, prediction_files
-from foldstack.login import replacing
 from foldstack.offline.checking import Checked
 from foldstack.offline.gathering import DATA_FILES, find_data, gather
-from foldstack.packing import scratch_folder
 from foldstack.progress import progress_bar
 from foldstack_stacking.engine import fit_stack
 from foldstack_stacking.plan import Effort
