@@ -34,7 +34,7 @@ class Bar:
 
 FULL = Bar(voices=15, overlap=0.2, leverage=1.1, fading=1.2, implied=0.7, subtracted=0.03)
 FAIR = Bar(voices=8, overlap=0.3, leverage=1.15, fading=1.35, implied=1.0, subtracted=0.12)
-THIN = Bar(voices=0, overlap=0.4, leverage=1.15, fading=1.55, implied=1.6, subtracted=0.3)
+THIN = Bar(voices=0, overlap=0.4, leverage=1.15, fading=1.55, implied=1.6, subtracted=0.25)
 
 
 def bar_for(voices: int) -> Bar:
@@ -126,7 +126,8 @@ class Hearing:
         fading = self.evidence.fading
         if fading is None or self.drifting or self.bar is THIN or self.evidence.overlap < 0.7:
             return None
-        if fading.high(3) > math.log(0.8):
+        # Among the leftovers of peeling, the wanderer may be one of the crowd.
+        if not self.unexpected or fading.high(3) > math.log(0.8):
             return None
         return (
             f"The test predictions differ from the others {math.exp(-fading.value):.1f} times as much, though "
