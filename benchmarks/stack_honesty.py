@@ -1,6 +1,6 @@
 """On 100 members of pure noise, how often the reported score shows no gain over the constant prediction.
 
-    python benchmarks/stack_honesty.py
+    python -m benchmarks.stack_honesty
 
 A run passes if the 95% interval of its gain reaches zero or below. The screen is off, so that every member enters.
 """
@@ -8,8 +8,8 @@ A run passes if the 95% interval of its gain reaches zero or below. The screen i
 from typing import Any
 
 import numpy as np
-from stack_tools import print_table
 
+from benchmarks.stack_tools import print_table
 from foldstack_stacking.engine import stack
 from foldstack_stacking.objectives import sigmoid
 from foldstack_stacking.plan import Effort

@@ -1,6 +1,6 @@
 """Test gain over the best single model on real libraries, beside the peers.
 
-    python benchmarks/stack_quality.py FOLDER [--peers PYTHON [--two-levels]] [--other-metrics]
+    python -m benchmarks.stack_quality FOLDER [--peers PYTHON [--two-levels]] [--other-metrics]
 
 Gain is the fall in test loss, in percent, from the member with the best out-of-fold score. For AUC and
 accuracy the loss is the distance from 1. Times are whole `stack` calls, with the screen on.
@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from libraries import Library, load_libraries
-from peers_call import Answer, call_peers
-from stack_tools import print_table
 
+from benchmarks.libraries import Library, load_libraries
+from benchmarks.peers_call import Answer, call_peers
+from benchmarks.stack_tools import print_table
 from foldstack_stacking.comparison import paired_difference
 from foldstack_stacking.engine import stack
 from foldstack_stacking.metrics import get_metric

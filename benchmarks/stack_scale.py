@@ -1,6 +1,6 @@
 """Time and memory as the data grows, with the screen on. Each case runs in a fresh process.
 
-    python benchmarks/stack_scale.py
+    python -m benchmarks.stack_scale
 
 Added memory is the rise in the process's peak resident size from just before the call, summary included.
 """
@@ -11,8 +11,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
-from stack_tools import made_up_members, print_table
-
+from benchmarks.stack_tools import made_up_members, print_table
 from foldstack_stacking.engine import stack
 from foldstack_stacking.plan import Effort
 from foldstack_stacking.truth import Task

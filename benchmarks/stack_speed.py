@@ -1,6 +1,6 @@
 """A whole `quick` refit, screen and contributions included, beside AutoGluon's EnsembleSelection.
 
-    python benchmarks/stack_speed.py --peers PYTHON
+    python -m benchmarks.stack_speed --peers PYTHON
 
 The peer does the same cross-validated job: five fold fits and a final one, of 25 rounds each. Its rounds
 all cost the same, so in the slow cases only a few are run and the time is scaled, unless --all-rounds is given.
@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from peers_call import call_peers
-from stack_tools import made_up_members, print_table
 
+from benchmarks.peers_call import call_peers
+from benchmarks.stack_tools import made_up_members, print_table
 from foldstack_stacking.engine import stack
 from foldstack_stacking.truth import Task
 
@@ -24,8 +24,8 @@ CASES: list[tuple[Task, str, int, int, int, int]] = [
     # task, metric, rows, members, classes, the peer's rounds
     ("regression", "rmse", 200_000, 100, 0, ROUNDS),
     ("binary", "log_loss", 200_000, 100, 2, 5),
-    ("binary", "roc_auc", 200_000, 100, 2, 3),
-    ("multiclass", "log_loss", 60_000, 50, 9, 5),
+    ("binary", "roc_auc", 200_000, 100, 2, 2),
+    ("multiclass", "log_loss", 60_000, 50, 9, 3),
 ]
 
 

@@ -11,7 +11,7 @@ from .copies import near_copies
 from .levels import make_panel
 from .metrics import Metric, constant_prediction, get_metric
 from .newton import LinearFit, choose_penalty, dispersion, fit_linear, objective_for
-from .objectives import Absolute, Logistic, Squared
+from .objectives import Absolute, Logistic, Objective, Squared
 from .panel import Panel, Sheet
 from .quadratic import Quadratic, anchor_point, expand, total
 from .schedule import Schedule
@@ -38,15 +38,16 @@ def credit_members(
     fit, count = fit_linear(panel, metric), panel.n_members
     local = total(fit.blocks.values())
     gram, pull = _centred(local, fit.penalty, count)
-    originals = near_copies(gram, pull, dispersion(fit.objective, local.moved(fit.point)), _information(fit, local))
+    originals = _originals(fit, local, count)
     kept = np.unique(originals)
     basis = _basis(gram, originals, parents)
     ridge = fit.ridge[kept]
     shares, loss_without, margins = np.zeros((3, count))
     gains = shapley_gains(basis.T @ gram @ basis + np.diag(ridge), basis.T @ pull, seed)
     shares[kept] = gains / (gains.sum() or 1)
-    unit, factor = _unit(fit, panel, local)
-    loss_without[kept], margins[kept] = factor * _leave_one_out(fit, schedule, basis, ridge)
+    rises = _leave_one_out(fit, schedule, basis, ridge)
+    unit, factors = _unit(fit, panel, local, rises[0])
+    loss_without[kept], margins[kept] = factors * rises
     return Credit(originals, shares, loss_without, margins, unit)
 
 
@@ -59,9 +60,10 @@ def _centred(local: Quadratic, penalty: Array, count: int) -> tuple[Array, Array
     return gram, through.T @ origin.gradient[count:] - origin.gradient[:count]
 
 
-def _information(fit: LinearFit, local: Quadratic) -> float:
-    """The residual's energy in units of the dispersion."""
-    return 2 * local.loss if isinstance(fit.objective, Logistic) else local.rows
+def _originals(fit: LinearFit, local: Quadratic, count: int) -> list[int]:
+    noise = dispersion(fit.objective, local.moved(fit.point))
+    residual = 2 * local.loss if isinstance(fit.objective, Logistic) else noise * local.rows
+    return near_copies(*_centred(local, fit.penalty, count), noise, residual)
 
 
 def _basis(gram: Array, originals: list[int], parents: Mapping[int, Sequence[int]]) -> Array:
@@ -74,15 +76,15 @@ def _basis(gram: Array, originals: list[int], parents: Mapping[int, Sequence[int
     return basis[:, np.unique(originals)]
 
 
-def _unit(fit: LinearFit, panel: Panel, local: Quadratic) -> tuple[str, float]:
-    """The loss that users know, and the factor that turns a small change per row into it."""
+def _unit(fit: LinearFit, panel: Panel, local: Quadratic, rises: Array) -> tuple[str, Array | float]:
+    """The loss that users know, and the factors that turn rises of the objective per row into it."""
     if isinstance(fit.objective, Logistic):
         return "log loss", 1.0
     if isinstance(fit.objective, Absolute):
         return "MAE", panel.space.scale
-    return "RMSLE" if panel.space.logarithmic else "RMSE", panel.space.scale / np.sqrt(
-        dispersion(fit.objective, local.moved(fit.point))
-    )
+    variance = dispersion(fit.objective, local.moved(fit.point))
+    factors = 2 * panel.space.scale / (np.sqrt(variance) + np.sqrt(np.maximum(variance + 2 * rises, 0)))
+    return "RMSLE" if panel.space.logarithmic else "RMSE", factors
 
 
 def _leave_one_out(fit: LinearFit, schedule: Schedule, basis: Array, ridge: Array) -> Array:
@@ -136,38 +138,37 @@ def group_shares(
 
 
 def _owner_gains(panel: Panel, hidden: Sheet, metric: Metric, owner: Array) -> Array:
-    count = panel.n_members
     objective = objective_for(panel, metric)
     objective = Squared() if isinstance(objective, Absolute) else objective
     # Around the consensus rather than the fitted stack, which a faked member would make degenerate.
     local = total(expand(panel, objective, anchor_point(panel)))
-    penalty, ridge = choose_penalty(local, objective, count)
-    fit = LinearFit(objective, local.point, penalty, ridge, {})
-    originals = near_copies(
-        *_centred(local, penalty, count), dispersion(fit.objective, local.moved(fit.point)), _information(fit, local)
-    )
-    kept, intercepts = np.unique(originals), np.arange(count, len(local.point))
-    origin = local.moved(np.zeros(len(local.point)))
-    normal = origin.hessian + np.diag(ridge)
-    gains, orders = (
-        np.zeros(owner.max() + 1),
-        rotations(owner.max() + 1, OWNER_ORDERS, np.random.default_rng(0)),
-    )
-    constant = panel.space.link(constant_prediction(metric, panel.y, panel.width)[None])[0]
+    fit = LinearFit(objective, local.point, *choose_penalty(local, objective, panel.n_members), {})
+    kept = np.unique(_originals(fit, local, panel.n_members))
+    players, origin = np.unique(owner[kept]), local.moved(np.zeros(len(local.point)))
+    constant = panel.space.link(constant_prediction(metric, panel.y, panel.width)[None])
+    baseline = objective.evaluate(np.broadcast_to(constant, hidden.anchor.shape), hidden.target)[0]
+    intercepts, gains = np.arange(panel.n_members, len(local.point)), np.zeros(owner.max() + 1)
+    orders = players[rotations(len(players), OWNER_ORDERS, np.random.default_rng(0))]
     for order in orders:
-        arrivals = [intercepts, *(kept[owner[kept] == player] for player in order)]
-        index = np.concatenate(arrivals)
-        factor = np.linalg.cholesky(normal[np.ix_(index, index)])
-        present = np.arange(len(index))[:, None] < np.cumsum([len(arrival) for arrival in arrivals])
-        points = np.zeros((len(arrivals), len(normal)))
-        points[:, index] = np.linalg.solve(
-            factor.T, np.linalg.solve(factor, -origin.gradient[index])[:, None] * present
-        ).T
-        points[0, count:] = constant
-        mixed = np.tensordot(points[:, :count].astype(np.float32), hidden.deviations, 1)
-        margins = (
-            part + point[:count].sum() * hidden.anchor + point[count:]
-            for part, point in zip(mixed, points, strict=True)
-        )
-        gains[order] -= np.diff([objective.evaluate(margin, hidden.target)[0] for margin in margins])
+        points = _growing_fits(origin, fit.ridge, [intercepts, *(kept[owner[kept] == player] for player in order)])
+        gains[order] -= np.diff([baseline, *_hidden_losses(hidden, objective, points[1:])])
     return gains / len(orders)
+
+
+def _growing_fits(origin: Quadratic, ridge: Array, arrivals: list[Array]) -> Array:
+    """The fitted parameters after each group of them arrives, all from one Cholesky factor."""
+    index = np.concatenate(arrivals)
+    factor = np.linalg.cholesky(origin.hessian[np.ix_(index, index)] + np.diag(ridge[index]))
+    present = np.arange(len(index))[:, None] < np.cumsum([len(arrival) for arrival in arrivals])
+    points = np.zeros((len(arrivals), len(ridge)))
+    points[:, index] = np.linalg.solve(factor.T, np.linalg.solve(factor, -origin.gradient[index])[:, None] * present).T
+    return points
+
+
+def _hidden_losses(hidden: Sheet, objective: Objective, points: Array) -> list[float]:
+    weights, intercepts = np.split(points, [len(hidden.members)], axis=1)
+    mixed = np.tensordot(weights.astype(np.float32), hidden.deviations, 1)
+    return [
+        objective.evaluate(part + total_weight * hidden.anchor + intercept, hidden.target)[0]
+        for part, total_weight, intercept in zip(mixed, weights.sum(axis=1), intercepts, strict=True)
+    ]

@@ -26,10 +26,11 @@ def exact_copies(members: Sequence[Array], rows: Array) -> list[int]:
     return originals
 
 
-def near_copies(gram: Array, pull: Array, noise: float, rows: float) -> list[int]:
+def near_copies(gram: Array, pull: Array, noise: float, residual: float) -> list[int]:
     """For each member, the earliest one of which it is a rescaled or jittered copy, or itself.
 
-    `gram` and `pull` are the centred normal equations, and `noise` the residual variance of one row.
+    `gram` and `pull` are the centred normal equations, `noise` is one row's residual variance and `residual`
+    its sum.
     Differences are weighed against the residual too: honest models of an easy target correlate at 0.999.
     """
     energy, originals = np.maximum(np.diag(gram), 1e-300), np.arange(len(pull))
@@ -37,7 +38,7 @@ def near_copies(gram: Array, pull: Array, noise: float, rows: float) -> list[int
         earlier = np.flatnonzero(originals[:member] == np.arange(member))
         slope = gram[member, earlier] / energy[earlier]
         novel = np.maximum(energy[member] - slope * gram[member, earlier], 1e-300)
-        distance = novel / np.minimum(energy[member], np.maximum(noise * rows * slope**2, 1e-300))
+        distance = novel / np.minimum(energy[member], np.maximum(residual * slope**2, 1e-300))
         useless = np.square(pull[member] - slope * pull[earlier]) < USEFUL * noise * novel
         copied = (distance < SAME) | ((distance < CLOSE) & useless)
         if copied.any():

@@ -7,6 +7,7 @@ import numpy as np
 
 from .metrics import DEFAULT_METRIC, get_metric
 from .problems import Problem, Refusal
+from .schedule import scored_rows
 from .truth import TASKS, Array, Predictions, Task, Truth
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ def by_name(members: Any, argument: str) -> dict[str, Any]:
 def read_members(
     members: Mapping[str, Any], n_classes: int, task: Task, scored: Array | None = None
 ) -> dict[str, Array]:
-    """Canonical arrays of one length, finite on the `scored` rows (on all, without it). No copy is made if avoidable."""
+    """Canonical arrays of one length, finite on the `scored` rows (on all, without it)."""
     arrays: dict[str, Array] = {}
     problems: list[Problem] = []
     rows = None if scored is None else len(scored)
@@ -142,9 +143,10 @@ def _check_finite(name: str, array: Array, scored: Array | None) -> None:
 
 
 def read_predictions(truth: Truth, oof: Mapping[str, Any], test: Any) -> dict[str, Predictions]:
+    rows = scored_rows(truth)
     arrays = read_members(oof, truth.n_classes, truth.task, truth.scored)
     if get_metric(truth.metric).needs == "probabilities":
-        faults = (_probability_fault(name, array, truth.scored) for name, array in arrays.items())
+        faults = (_probability_fault(name, array, rows) for name, array in arrays.items())
         if problems := [fault for fault in faults if fault]:
             raise Refusal(problems)
     if test is None:
@@ -157,10 +159,8 @@ def read_predictions(truth: Truth, oof: Mapping[str, Any], test: Any) -> dict[st
     return {name: Predictions(array, tests[name]) for name, array in arrays.items()}
 
 
-def _probability_fault(name: str, array: Array, scored: Array) -> Problem | None:
-    values = array if scored.all() else array[scored]
-    if not len(values):
-        return None
+def _probability_fault(name: str, array: Array, rows: Array) -> Problem | None:
+    values = array if len(rows) == len(array) else array[rows]
     if values.min() < -ROUNDING or values.max() > 1 + ROUNDING:
         fault = f"runs from {values.min():.3g} to {values.max():.3g}"
     elif values.ndim == 2 and np.abs(np.einsum("nk->n", values) - 1).max() > 0.02:

@@ -25,7 +25,7 @@ class LinearFit:
     objective: Objective
     point: Array  # member weights, then intercepts
     penalty: Array  # the fit minimises loss + point' penalty point / 2
-    ridge: Array  # a plain ridge of the same strength, for refitting subsets of the members
+    ridge: Array  # a plain, light ridge for refitting subsets of the members
     blocks: dict[int, Quadratic]  # expanded near `point`
 
 
@@ -121,7 +121,7 @@ def choose_penalty(local: Quadratic, objective: Objective, count: int) -> tuple[
     belief = np.exp((deviances.min() - deviances) / 2)
     strength = RELAXATION * float(np.exp(belief @ np.log(STRENGTHS) / belief.sum()))
     ridge = np.diag(base).copy()
-    ridge[:count] += (min(strength, 1) + 1e-5) * scales
+    ridge[:count] += count / local.rows * scales
     return base + strength * shape, ridge
 
 
@@ -138,7 +138,7 @@ def _prior(local: Quadratic, objective: Objective, count: int) -> tuple[Array, A
     away = np.eye(count) - (1 / scales / (1 / scales).sum())[:, None]
     shape = np.zeros_like(local.hessian)
     shape[:count, :count] = away.T @ (scales[:, None] * away)
-    base = 1e-6 * np.append(scales, np.ones(len(shape) - count))
+    base = 1e-6 * np.append(scales + np.diag(gram).clip(0), np.ones(len(shape) - count))
     if isinstance(objective, Logistic):
         # Separable rows, or a class that a fold lacks, would otherwise send parameters to infinity.
         base += np.append(np.full(count, 0.1), np.full(len(shape) - count, 0.5))

@@ -26,9 +26,7 @@ class Schedule:
 
     @classmethod
     def of(cls, truth: Truth) -> Self:
-        rows = np.flatnonzero(truth.scored)
-        if not len(rows):
-            raise Refusal.of("no_scored_rows", "Every row's fold is -1, so nothing can be scored. Check the folds.")
+        rows = scored_rows(truth)
         groups = None if truth.groups is None else truth.groups[rows]
         fold, ordered = _compact(truth.folds[rows, 0]), truth.ordered
         if not fold.any():
@@ -66,6 +64,12 @@ class Schedule:
         fold = np.full(n_rows, -1, np.int8)
         fold[self.rows] = np.repeat(self.fold_of_block, np.diff(self.edges))
         return fold
+
+
+def scored_rows(truth: Truth) -> Array:
+    if not truth.scored.any():
+        raise Refusal.of("no_scored_rows", "Every row's fold is -1, so nothing can be scored. Check the folds.")
+    return np.flatnonzero(truth.scored)
 
 
 def _compact(numbers: Array) -> Array:
