@@ -1,10 +1,12 @@
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from ninja import Router, Schema, Status
 from ninja.pagination import paginate
+from ninja.responses import Response
 from pydantic import BaseModel, Field
 
 from foldstack_platform.leaderboards import entries, queries
@@ -69,10 +71,17 @@ class PicksIn(Input):
     entries: list[Id]
 
 
-@router.get("/competitions/{slug}/leaderboard", response=answers(LeaderboardOut), auth=ANYONE, exclude_unset=True)
-def read_leaderboard(request: ApiRequest, slug: str, id: Id | None = None) -> Leaderboard:
+@lru_cache(maxsize=16)
+def _as_json(board: Leaderboard, published_at: datetime) -> bytes:
+    """A published leaderboard never changes. The time is in the key because a restore can bring an id back."""
+    return Response(LeaderboardOut.from_orm(board).model_dump(exclude_unset=True)).content
+
+
+@router.get("/competitions/{slug}/leaderboard", response=answers(LeaderboardOut), auth=ANYONE)
+def read_leaderboard(request: ApiRequest, slug: str, id: Id | None = None) -> HttpResponse:
     """The latest leaderboard, or the earlier one that `id` names."""
-    return queries.get_leaderboard(get_competition_for_leaderboard(request.auth, slug), id)
+    board = queries.get_leaderboard(get_competition_for_leaderboard(request.auth, slug), id)
+    return HttpResponse(_as_json(board, board.published_at), content_type="application/json")
 
 
 @router.get("/competitions/{slug}/leaderboard.csv", auth=ANYONE, **a_file())

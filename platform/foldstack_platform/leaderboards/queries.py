@@ -8,15 +8,22 @@ from foldstack_platform.competitions.models import Competition
 from foldstack_platform.errors import found
 from foldstack_platform.leaderboards.models import Leaderboard
 from foldstack_platform.leaderboards.rankings import Row, submission_rows
+from foldstack_platform.prepared import first_row
 from foldstack_platform.spreadsheets import csv_response
 from foldstack_platform.teams.access import require_member, require_ready
+
+
+@first_row
+def _latest(competition_id: int) -> QuerySet[Leaderboard]:
+    return Leaderboard.objects.filter(competition=competition_id)
 
 
 def get_leaderboard(competition: Competition, leaderboard_id: int | None = None) -> Leaderboard:
     """The latest, or an earlier one. Get the competition from `get_competition_for_leaderboard`."""
     require_ready(competition)
-    boards = competition.leaderboards.all()
-    return found((boards if leaderboard_id is None else boards.filter(pk=leaderboard_id)).first(), "leaderboard")
+    if leaderboard_id is None:
+        return found(_latest(competition.pk), "leaderboard")
+    return found(competition.leaderboards.filter(pk=leaderboard_id).first(), "leaderboard")
 
 
 def list_leaderboards(competition: Competition) -> QuerySet[Leaderboard]:

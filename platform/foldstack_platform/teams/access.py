@@ -12,6 +12,7 @@ from foldstack_platform.arrival import arrived_at
 from foldstack_platform.competitions.models import Competition, lock_competition
 from foldstack_platform.errors import Conflict, Forbidden, found, storable
 from foldstack_platform.jobs.models import Progress
+from foldstack_platform.prepared import first_row
 from foldstack_platform.teams.models import Membership, Role
 
 
@@ -29,11 +30,14 @@ def get_competition(actor: User, slug: str) -> Competition:
     return found(competitions_visible_to(actor).filter(slug=storable(slug)).first(), "competition")
 
 
+@first_row
+def _leaderboard_owner(user_id: int, slug: str) -> QuerySet[Competition]:
+    own = Q(pk__in=seats_of(User(pk=user_id)).values("competition"))
+    return Competition.objects.filter(own | Q(public_leaderboard=True), slug=slug)
+
+
 def get_competition_for_leaderboard(actor: User | AnonymousUser, slug: str) -> Competition:
-    visible = Q(public_leaderboard=True)
-    if isinstance(actor, User):
-        visible |= Q(pk__in=seats_of(actor).values("competition"))
-    return found(Competition.objects.filter(visible, slug=storable(slug)).first(), "leaderboard")
+    return found(_leaderboard_owner(actor.pk or 0, storable(slug)), "leaderboard")  # no account has the id 0
 
 
 def team_work_visible_to(actor: User) -> Q:
