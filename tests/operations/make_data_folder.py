@@ -19,6 +19,7 @@ from tests.support.server import Server, wait_for
 ARCHIVES = Path(__file__).parent / "data_folders"
 RECORD = "record.json"
 ROWS = 150
+NO_OWNER = {"uid": 0, "gid": 0, "uname": "", "gname": ""}
 CHANGING = ("quota",)  # depends on the day on which it is asked
 
 
@@ -95,7 +96,7 @@ def pack(server, record):
     path = ARCHIVES / f"{version('foldstack')}.tar.xz"
     with tarfile.open(path, "w:xz") as archive:
         for name in ("foldstack.sqlite3", "files", RECORD):
-            archive.add(server.home / name, name, filter=lambda entry: entry.replace(uid=0, gid=0, uname="", gname=""))
+            archive.add(server.home / name, name, filter=lambda entry: entry.replace(**NO_OWNER, deep=False))
     return path
 
 
