@@ -28,7 +28,7 @@ def outage_behind(error: BaseException | None) -> Problem | None:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return DISK_FULL
     if isinstance(error, sqlite3.OperationalError):
-        return SQLITE_OUTAGES.get(error.sqlite_errorcode & 0xFF)  # the low byte is the primary code
+        return SQLITE_OUTAGES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)  # the low byte is the primary code
     if isinstance(error, psycopg2.errors.DiskFull):
         return DISK_FULL
     if isinstance(error, psycopg2.Error) and _is_disconnection(error):
@@ -39,7 +39,7 @@ def outage_behind(error: BaseException | None) -> Problem | None:
 def _is_disconnection(error: psycopg2.Error) -> bool:
     """No SQLSTATE means no answer. The classes are connection, transaction state, resources and shutdown."""
     if error.pgcode is None:
-        return isinstance(error, psycopg2.DatabaseError | psycopg2.InterfaceError)
+        return type(error) in (psycopg2.OperationalError, psycopg2.DatabaseError, psycopg2.InterfaceError)
     return error.pgcode.startswith(("08", "25P03", "25006", "53", "57"))
 
 

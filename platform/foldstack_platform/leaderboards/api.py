@@ -72,8 +72,8 @@ class PicksIn(Input):
 
 
 @lru_cache(maxsize=16)
-def _as_json(board: Leaderboard, published_at: datetime) -> bytes:
-    """A published leaderboard never changes. The time is in the key because a restore can bring an id back."""
+def _as_json(board: Leaderboard, kind: str, published_at: datetime) -> bytes:
+    """Only a leaderboard's kind ever changes. The time is in the key because a restore can bring an id back."""
     return Response(LeaderboardOut.from_orm(board).model_dump(exclude_unset=True)).content
 
 
@@ -81,7 +81,7 @@ def _as_json(board: Leaderboard, published_at: datetime) -> bytes:
 def read_leaderboard(request: ApiRequest, slug: str, id: Id | None = None) -> HttpResponse:
     """The latest leaderboard, or the earlier one that `id` names."""
     board = queries.get_leaderboard(get_competition_for_leaderboard(request.auth, slug), id)
-    return HttpResponse(_as_json(board, board.published_at), content_type="application/json")
+    return HttpResponse(_as_json(board, board.kind, board.published_at), content_type="application/json")
 
 
 @router.get("/competitions/{slug}/leaderboard.csv", auth=ANYONE, **a_file())
