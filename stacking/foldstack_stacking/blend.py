@@ -60,7 +60,9 @@ class Blend(Stored):
             return panel.member(int(weights.argmax()))
         if panel.space.task == "regression" and not panel.space.logarithmic:
             return panel.average(weights)
-        links = (weights[index] * panel.space.link(panel.member(index), index) for index in np.flatnonzero(weights))
+        links = (
+            weights[index] * panel.space.link(panel.member(index), index) for index in np.flatnonzero(weights).tolist()
+        )
         return panel.space.unlink(np.sum(list(links), axis=0))
 
     def decide(self, predictions: Array) -> Array:

@@ -36,6 +36,9 @@ def credit_members(
     panel: Panel, schedule: Schedule, metric: Metric, parents: Mapping[int, Sequence[int]], seed: int
 ) -> Credit:
     fit, count = fit_linear(panel, metric), panel.n_members
+    if not isinstance(fit.objective, Squared):
+        # The solver stops renewing its Hessian early; credit must not depend on where.
+        fit = replace(fit, blocks=dict(zip(panel.blocks, expand(panel, fit.objective, fit.point), strict=True)))
     local = total(fit.blocks.values())
     gram, pull = _centred(local, fit.penalty, count)
     originals = _originals(fit, local, count)

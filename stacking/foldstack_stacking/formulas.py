@@ -91,7 +91,7 @@ def auc_influence(y: Array, scores: Array) -> Array:
     """DeLong's row terms: the variance of their mean is the variance of the AUC."""
     if scores.ndim == 2:
         labels = np.unique(y)
-        return sum(auc_influence(y == label, scores[:, int(label)]) for label in labels) / len(labels)
+        return np.mean([auc_influence(y == label, scores[:, int(label)]) for label in labels], axis=0)
     order = np.argsort(scores)
     positive = y[order] == 1
     high, low = order.compress(positive), order.compress(~positive)

@@ -156,5 +156,5 @@ def _marginal_deviance(origin: Quadratic, objective: Objective, penalty: Array) 
     except np.linalg.LinAlgError:
         return np.inf
     loss = origin.loss - factor[size, :size] @ factor[size, :size] / 2
-    deviance = objective.deviance(loss, origin.rows, origin.hessian[-1, -1])
+    deviance = objective.deviance(float(loss), origin.rows, origin.hessian[-1, -1])
     return deviance + 2 * float(np.log(np.diag(factor)[:size]).sum())

@@ -169,7 +169,7 @@ class Panel:
 
     def average(self, weights: Array) -> Array:
         """The weighted sum of the predictions themselves, in full precision."""
-        members, used = self.sheet.members, np.flatnonzero(weights)
+        members, used = self.sheet.members, np.flatnonzero(weights).tolist()
         if 2 * len(self) < len(members[0]):
             return sum(
                 (weights[index] * self.member(index) for index in used[1:]),

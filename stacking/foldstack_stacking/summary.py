@@ -136,9 +136,10 @@ class Summary:
 
     def _mean_score(self) -> float:
         counts = np.bincount(self.distinct)
-        return self._score(
-            sum(share * values for share, values in zip(counts / counts.sum(), self.conditioned, strict=True))
-        )
+        total = np.zeros(self.conditioned[0].shape)
+        for count, values in zip(counts, self.conditioned, strict=True):
+            total += count * values
+        return self._score(total / counts.sum())
 
     def _gain(self, own: tuple[float, Array], other: tuple[float, Array]) -> tuple[float, list[float] | None]:
         """The relative fall in loss, where a score that is best at 1 loses its distance from 1."""

@@ -116,12 +116,12 @@ def test_lists_series_text_labels_and_two_columns_give_the_same_stack():
     np.testing.assert_array_equal(result.test_predictions, case.stack().test_predictions)
 
 
-def test_a_member_that_saw_the_labels_is_held():
+def test_a_member_that_the_screen_holds_stays_out_of_the_stack():
     case = make_case("regression", rows=2000, members=6)
-    case.oof["leak"], case.test["leak"] = 0.9 * case.y + 0.1 * case.oof.pop("m5"), case.test.pop("m5")
+    case.test["m5"] = case.test["m5"][::-1]
     result = case.stack(screen=True)
-    assert result.held == ["leak"]
-    assert "leak" not in result.weights
+    assert result.held == list(result.held_because) == ["m5"]
+    assert "m5" not in result.weights
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ class ExtraTrees(Corrector):
         sample, margin = self.sample(panel, FILLING_CELLS, max(columns, 40))
         # A gap lies just below its column's values, where a random cut can part it from them.
         known = np.ma.masked_invalid(self.table(sample, margin)).clip(-1e30, 1e30)
-        self.fill_ = (known.min(axis=0) - known.ptp(axis=0) / 4 - 1e-3).filled(0).astype(np.float32)
+        self.fill_ = (known.min(axis=0) - np.ma.ptp(known, axis=0) / 4 - 1e-3).filled(0).astype(np.float32)
         table = self._table(sample, margin)
         slope, curvature = newton_terms(objective, margin, sample.target)
         affordable = self.budget * min(GROWING_CELLS / columns, MAX_GROWING_ROWS)

@@ -10,11 +10,13 @@ from .linear import Linear, NonNegativeLeastSquares
 from .network import NeuralNetwork
 from .votes import MajorityVote, Median, RankMean, WeightedVote
 
+Kinds = tuple[type[Learner], ...]
+
 # From the simplest up: one of these is published wherever stacking does not beat it.
-SIMPLE: tuple[type[Learner], ...] = (BestSingle, Mean, HillClimbing)
-QUICK = (*SIMPLE, Linear)
-FULL = (*QUICK, TwoScales, Adaptive, BoostedTrees, ExtraTrees, NeuralNetwork)
-ON_REQUEST = (
+SIMPLE: Kinds = (BestSingle, Mean, HillClimbing)
+QUICK: Kinds = (*SIMPLE, Linear)
+FULL: Kinds = (*QUICK, TwoScales, Adaptive, BoostedTrees, ExtraTrees, NeuralNetwork)
+ON_REQUEST: Kinds = (
     WeightedMean,
     Median,
     GeometricMean,

@@ -63,7 +63,7 @@ class MajorityVote(Average):
     def apply(self, panel: Panel) -> Array:
         # Too light to overturn a vote, this also keeps a class with no vote from being impossible.
         votes = panel.average(self.weights_) / (2 * panel.n_members)
-        for index in np.flatnonzero(self.weights_):
+        for index in range(panel.n_members):
             labels = formulas.decide(panel.member(index))
             votes += self.weights_[index] * (labels if votes.ndim == 1 else labels[:, None] == np.arange(panel.width))
         return votes / (1 + 1 / (2 * panel.n_members))
