@@ -84,11 +84,11 @@ def pair_files(files: Iterable[Found]) -> list[Part]:
     """Match files whose paths differ only in words such as oof and test, in their names or their folders."""
     files = [file for file in files if model_key(_SUFFIX.sub("", file.path.name)) not in _NOT_MODELS]
     folders = {side: {file.path.parts[0] for file in files if file.side == side} for side in (None, "oof", "test")}
-    models: dict[str, dict[Side, list[Found]]] = defaultdict(lambda: {"oof": [], "test": []})
+    models: dict[str, dict[Side | None, list[Found]]] = defaultdict(lambda: defaultdict(list))
     names: dict[str, str] = {}
     for file in files:
         steps = [*file.path.parts[:-1], _SUFFIX.sub("", file.path.name)]
-        side = file.side or next(filter(None, map(side_of, reversed(steps))), "oof")
+        side = file.side or next(filter(None, map(side_of, reversed(steps))), None)
         wrapped = len(folders[file.side]) == 1 and len(steps) > 1
         name = "/".join(filter(None, map(_without_side, steps[wrapped:]))) or _without_side(steps[0]) or "model"
         models[model_key(name)][side].append(file)
@@ -98,10 +98,13 @@ def pair_files(files: Iterable[Found]) -> list[Part]:
 
 
 def _without_side(name: str) -> str:
-    return re.sub(rf"(?i)(?:^|[-_. ]+)(?:{_SIDE_WORD})(?=$|[-_. ])", "", name).strip("-_. ")
+    return re.sub(rf"(?i)(?:^|[-_. ]+)(?:{_SIDE_WORD})(?=$|[-_. \d])", "", name).strip("-_. ")
 
 
-def _pair(name: str, sides: Mapping[Side, list[Found]]) -> Part:
+def _pair(name: str, named: Mapping[Side | None, list[Found]]) -> Part:
+    # A file that names no side, such as lgbm.csv or lgbm_preds.csv, is whichever side is missing.
+    sides = {side: named[side] for side in SIDE_WORDS}
+    sides["test" if named["oof"] else "oof"] += named[None]
     files = [*sides["oof"], *sides["test"]]
     problems = [problem for file in files if isinstance(file.source, Refusal) for problem in file.source.problems]
     paths = quoted([file.path for file in files])

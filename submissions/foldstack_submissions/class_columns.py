@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -29,8 +29,11 @@ def in_sorted_order(name: str, columns: Sequence[str], classes: Sequence[str]) -
     return Group(name, tuple(column_of[label] for label in classes))
 
 
-def class_groups(names: Sequence[str], classes: Sequence[str]) -> list[Group]:
-    """Sets such as `cat, dog`, `proba_cat, proba_dog`, `c0..c4` and `c1_mymodel..c5_mymodel`."""
+def class_groups(names: Sequence[str], classes: Sequence[str], fits: Callable[[Group], bool] = bool) -> list[Group]:
+    """Sets such as `cat, dog`, `proba_cat, proba_dog`, `c0..c4` and `c1_mymodel..c5_mymodel`.
+
+    Where names can be grouped in two ways, as `c0_seed1` can, the sets whose values `fits` accepts win.
+    """
     labelled, numbered = _by_stem(names, classes)
     count = len(classes)
     groups = [
@@ -42,7 +45,7 @@ def class_groups(names: Sequence[str], classes: Sequence[str]) -> list[Group]:
     for stem, found in sorted(numbered.items(), key=lambda item: len(item[0][1])):
         if sorted(found) in (list(range(count)), list(range(1, count + 1))):
             groups.append(in_sorted_order(_name(stem), [found[number] for number in sorted(found)], classes))
-    groups.sort(key=lambda group: not group.by_label)
+    groups.sort(key=lambda group: (not fits(group), not group.by_label))
     taken: set[str] = set()
     distinct = []
     for group in groups:

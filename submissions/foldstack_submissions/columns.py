@@ -1,17 +1,18 @@
 """Telling a file's predictions from its other columns: ids, folds, features and the true label."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import pyarrow.compute as pc
 
 from foldstack_stacking.problems import Choice, Problem, Refusal
 from foldstack_stacking.truth import Array
 
 from . import cells
 from .class_columns import Group, class_groups, in_sorted_order
-from .labels import class_finder, holds_labels
+from .labels import class_finder, class_positions, holds_labels
 from .layout import Layout
 from .names import SIDE_WORDS, Side, is_fold_name, plain, words
 from .rows import Alignment, index_columns
@@ -36,6 +37,7 @@ class Sheet:
     side: Side
     table: Table
     alignment: Alignment
+    _probes: dict[str, Array] = field(default_factory=dict)
 
     @cached_property
     def key_columns(self) -> list[str]:
@@ -54,26 +56,36 @@ class Sheet:
 
     @cached_property
     def groups(self) -> list[Group]:
-        """Every prediction that the file might hold."""
+        """Every model that the file might hold."""
         usable = [name for name in self._unexplained if self._could_predict(name)]
-        features = set(map(plain, self.layout.feature_columns))
-        new = [name for name in usable if plain(name) not in features]
-        if not new and len(usable) <= max(1, self.layout.truth.n_classes):
-            new = usable  # a prediction that happens to be named like a feature
-        groups = [group for group in self.group(new) if not self._is_truth(group)]
-        # A predicted label beside the probabilities that gave it is no second model.
-        soft = [group for group in groups if len(group.columns) > 1 or self._has_fractions(group.columns[0])]
-        return (soft if self.layout.classes else None) or groups
+        features = self._features_among(usable)
+        # A set of class columns may share some names with features, as R's X0 and X1 do.
+        sets = [group for group in self._named_sets(usable) if self._sums_to_one(group)]
+        taken = {name for group in sets for name in group.columns}
+        rest = [name for name in usable if name not in features and name not in taken]
+        if not sets and not rest and len(usable) <= max(1, self.layout.truth.n_classes):
+            rest = usable
+        groups = [group for group in [*sets, *self.group(rest)] if not self._is_truth(group)]
+        return [group for group in groups if not self._is_decision_of_another(group, groups)]
+
+    def _features_among(self, names: Sequence[str]) -> set[str]:
+        """A lone column named like a feature may be a prediction, unless it holds whole numbers."""
+        known = set(map(plain, self.layout.feature_columns)) if self.table.has_header else set()
+        is_whole_frame = 2 * len(known & set(map(plain, self.table.columns))) > len(known)
+        return {name for name in names if plain(name) in known and (is_whole_frame or not self._has_fractions(name))}
+
+    def _named_sets(self, names: Sequence[str]) -> list[Group]:
+        named = self.layout.classes and self.table.has_header and len(names) > 1
+        return class_groups(names, self.layout.classes, self._sums_to_one) if named else []
 
     def group(self, names: Sequence[str]) -> list[Group]:
         classes = self.layout.classes
-        sets = class_groups(names, classes) if classes and self.table.has_header and len(names) > 1 else []
-        sets = [group for group in sets if self._is_one_model(group)]
+        sets = [group for group in self._named_sets(names) if self._is_one_model(group)]
         taken = {name for group in sets for name in group.columns}
         rest = [name for name in names if name not in taken]
         numeric = [name for name in rest if cells.looks_numeric(self.table.columns[name])]
         for columns in (numeric, [name for name in numeric if name not in self.label_columns]):
-            if not sets and len(columns) == len(classes) > 0:
+            if not sets and len(columns) == len(classes) > 0 and not any(map(self._is_empty, columns)):
                 unnamed = in_sorted_order("model", columns, classes)
                 if self._is_one_model(unnamed):
                     sets, rest = [unnamed], [name for name in rest if name not in columns]
@@ -87,12 +99,15 @@ class Sheet:
             if not groups or any(map(self._is_truth, groups)):
                 raise self._no_predictions()
             return groups
-        if len(self.groups) == 1:
-            return self.groups
         twins = [self.twin_of(group) for group in like]
-        if twins and None not in twins:
+        if twins and None not in twins and not all(self._is_placeholder(twin) for twin in twins if twin):
             return [twin for twin in twins if twin]
-        raise self._ambiguous() if self.groups else self._no_predictions()
+        groups = [group for group in self.groups if not self._is_placeholder(group)] or self.groups
+        if self.layout.metric.needs == "probabilities":
+            groups = [group for group in groups if self._labels_in(group) is None] or groups
+        if len(groups) == 1:
+            return groups
+        raise self._ambiguous(groups) if groups else self._no_predictions()
 
     def twin_of(self, other: Group) -> Group | None:
         same = self._by_key.get(model_key(other.name), [])
@@ -112,17 +127,52 @@ class Sheet:
         return [name for name in self.table.columns if name not in known]
 
     def _probe(self, name: str) -> Array:
-        return cells.parse_numbers(cells.sample(self.table.columns[name], _PROBE_ROWS), self.table.decimal).values
+        if name not in self._probes:
+            probe = cells.sample(self.table.columns[name], _PROBE_ROWS)
+            self._probes[name] = cells.parse_numbers(probe, self.table.decimal).values
+        return self._probes[name]
 
     def _has_fractions(self, name: str) -> bool:
-        values = self._probe(name)
-        return bool((values[np.isfinite(values)] % 1).any())
+        def has_any(values: Array) -> bool:
+            return bool((values[np.isfinite(values)] % 1).any())
+
+        is_numeric = cells.looks_numeric(self.table.columns[name])
+        return is_numeric and (has_any(self._probe(name)) or has_any(self.table.numbers(name).values))
+
+    def _is_empty(self, name: str) -> bool:
+        column = self.table.columns[name]
+        return bool(np.isnan(self._probe(name)).all() and pc.all(cells.is_missing(cells.as_text(column))).as_py())
+
+    def _is_placeholder(self, group: Group) -> bool:
+        """Empty, or left at a sample submission's constant."""
+        name = group.columns[0]
+        constant = len(np.unique(self._probe(name))) == 1 and len(self.table.columns[name].unique()) == 1
+        return self._is_empty(name) or (constant and self.side == "test")
+
+    def _labels_in(self, group: Group) -> Array | None:
+        """Each line's class, if the group is one column of labels."""
+        column, classes = self.table.columns[group.columns[0]], self.layout.classes
+        if len(group.columns) > 1 or not classes or not holds_labels(column, classes):
+            return None
+        positions = class_positions(column, classes)
+        return positions if positions.min() >= 0 else None
+
+    def _is_decision_of_another(self, group: Group, groups: Sequence[Group]) -> bool:
+        """A predicted label beside the probabilities that gave it is no second model."""
+        labels = self._labels_in(group) if len(groups) > 1 else None
+        if labels is None:
+            return False
+        for other in groups:
+            if self._has_fractions(other.columns[0]):
+                values = np.column_stack([self.table.numbers(name).values for name in other.columns])
+                if np.array_equal(values[:, 0] > 0.5 if values.shape[1] == 1 else values.argmax(axis=1), labels):
+                    return True
+        return False
 
     def _could_predict(self, name: str) -> bool:
         column, classes = self.table.columns[name], self.layout.classes
         if cells.looks_numeric(column):
-            is_empty = np.isnan(self._probe(name)).all() and np.isnan(self.table.numbers(name).values).all()
-            return not is_empty or len(self._unexplained) == 1
+            return True
         first = cells.as_text(column[:1])[0].as_py().split(" ")[0]
         is_ranking = self.layout.metric.needs == "ranking" and class_finder(classes)(first) >= 0
         return bool(classes) and (is_ranking or holds_labels(column, classes))
@@ -133,12 +183,18 @@ class Sheet:
         if self._sums_to_one(group):
             return True
         if len(classes) == 2:
-            return group.by_label and not any(label.isdecimal() for label in classes)
+            sums = self._row_sums(group)
+            is_constant = len(sums) > 1 and np.ptp(sums) < 0.01 * abs(sums.mean())
+            return is_constant or (group.by_label and not any(label.isdecimal() for label in classes))
         return not all(holds_labels(self.table.columns[name], classes) for name in group.columns)
 
+    def _row_sums(self, group: Group) -> Array:
+        sums = np.sum([self._probe(name).clip(-1e9, 1e9) for name in group.columns], axis=0)
+        return sums[~np.isnan(sums)]
+
     def _sums_to_one(self, group: Group) -> bool:
-        sums = np.sum([self._probe(name).clip(-9, 9) for name in group.columns], axis=0)
-        return bool(np.all(np.abs(sums[~np.isnan(sums)] - 1) < 0.02))
+        sums = self._row_sums(group)
+        return bool(len(sums) and np.all(np.abs(sums - 1) < 0.02))
 
     def _is_true_label(self, name: str) -> bool:
         """By its values: the target itself or, for classes, any renaming of it."""
@@ -172,13 +228,13 @@ class Sheet:
         message = f"{name} has no column of predictions among {quoted(list(self.table.columns))}. Add one, of numbers."
         return Refusal.of("no_prediction_column", message)
 
-    def _ambiguous(self) -> Refusal:
-        names, classes = [group.name for group in self.groups], self.layout.classes
-        if len(classes) > 2 and all(len(g.columns) == 1 and self._has_fractions(g.name) for g in self.groups):
+    def _ambiguous(self, groups: Sequence[Group]) -> Refusal:
+        names, classes = [group.name for group in groups], self.layout.classes
+        if len(classes) > 2 and all(len(g.columns) == 1 and self._has_fractions(g.name) for g in groups):
             return wrong_class_columns(self.table.name, names, classes)
         option = "columns" if self.side == "oof" else "test_columns"
-        choices = [Choice(f"Use {g.name}", option, join_names(g.columns)) for g in self.groups[:MAX_CHOICES]]
-        choices.append(Choice("Average them", option, join_names(c for group in self.groups for c in group.columns)))
+        choices = [Choice(f"Use {g.name}", option, join_names(g.columns)) for g in groups[:MAX_CHOICES]]
+        choices.append(Choice("Average them", option, join_names(c for group in groups for c in group.columns)))
         message = (
             f"{self.table.name} has {len(names):,} columns that could be the prediction: {quoted(names)}. Pick with "
             f"`{option}` (several are averaged), or ask for one submission per column with a bulk upload."

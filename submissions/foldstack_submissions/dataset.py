@@ -1,5 +1,6 @@
 """Reading a competition's own files into its layout, features and hidden labels."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import IO
@@ -21,7 +22,7 @@ from .ids import IdIndex, row_numbers
 from .imported_folds import in_time_order, read_folds, read_times, require_whole_groups
 from .layout import Layout
 from .names import is_fold_name, is_id_name, is_index_name, plain
-from .rows import Wanted, align, index_columns, read_ids
+from .rows import Wanted, align, could_be_ids, index_columns, read_ids
 from .samples import read_sample
 from .tables import Hints, Source, Table, read_table
 from .targets import read_solution, read_target
@@ -82,7 +83,9 @@ def read_dataset(
     listing = test or solution or sample
     test_table = read_table(listing, Hints(names)) if listing else None
     fold_table = read_table(folds, Hints(names, [train_table.n_rows])) if folds else None
-    id_name = find_id(train_table, test_table, setup)
+    hidden_hints = Hints(names, [test_table.n_rows] if test_table else ())
+    solution_table, sample_table = (read_table(file, hidden_hints) if file else None for file in (solution, sample))
+    id_name = find_id(train_table, test_table, setup, [fold_table, solution_table, sample_table])
 
     notes: list[Problem] = []
     fold_names = _fold_columns(train_table, setup, own=fold_table is None)
@@ -100,7 +103,7 @@ def read_dataset(
         message = f"{test.name} still held the target {quoted([target])}. It was stripped from the download."
         notes.append(Problem("target_in_test", message))
 
-    layout, public, private = _read_hidden_side(setup, layout, solution, sample, names, secret_seed)
+    layout, public, private = _read_hidden_side(setup, layout, solution_table, sample_table, secret_seed)
     train_columns: Columns = {layout.id_column: layout.train_ids}
     train_columns |= {name: clean_column(train_table, name) for name in others}
     y = layout.truth.y
@@ -110,8 +113,11 @@ def read_dataset(
     return Dataset(layout, features, test_features, public, private, notes, train_columns, test_columns)
 
 
-def find_id(train: Table, test: Table | None, setup: Setup) -> str | None:
-    """The column that the host named, or else one that is plainly the id. None means that rows are numbered."""
+def find_id(train: Table, test: Table | None, setup: Setup, keyed: Sequence[Table | None] = ()) -> str | None:
+    """The column that the host named, or else one that is plainly the id. None means that rows are numbered.
+
+    `keyed` are the files that need an id and no feature, so that a column which they share gives it away.
+    """
     if setup.id_column:
         name = train.require(setup.id_column, "the id")
         if name == train.find(setup.target_column):
@@ -121,7 +127,9 @@ def find_id(train: Table, test: Table | None, setup: Setup) -> str | None:
     columns = [name for name in train.columns if name not in reserved]
     if named := next((name for name in columns if plain(name) == "id"), None):
         return named
-    likely = [name for name in columns if is_id_name(name)]
+    shared = [name for name in columns if any(table and table.find(name) for table in keyed)]
+    likely = [name for name in [*shared, *columns] if is_id_name(name)]
+    likely += [name for name in shared if could_be_ids(train, name) and not is_index_name(name)]
     likely += [name for name in columns[:1] if _holds_codes(train, name)]
     likely += [name for name in columns[:1] if is_index_name(name) and _is_row_counter(train, name)]
     return next((name for name in likely if _is_unique(train, name) and (test is None or test.find(name))), None)
@@ -149,7 +157,8 @@ def _is_row_counter(table: Table, name: str) -> bool:
 def _fold_columns(train: Table, setup: Setup, own: bool) -> list[str]:
     if own and setup.fold_columns:
         return [train.require(name, "folds") for name in split_names(setup.fold_columns)]
-    return [name for name in train.columns if plain(name) in ("fold", "kfold") and name != setup.target_column]
+    first = [name for name in train.columns if plain(name) in ("fold", "kfold") and name != setup.target_column]
+    return first + [name for name in train.columns if first and re.fullmatch(r"k?fold\d+", plain(name))]
 
 
 def _read_layout(
@@ -264,21 +273,18 @@ def _spoilt_features(text_columns: Sequence[str], train: Table) -> list[Problem]
 
 
 def _read_hidden_side(
-    setup: Setup, layout: Layout, solution: Source | None, sample: Source | None, names: list[str], secret_seed: int
+    setup: Setup, layout: Layout, solution: Table | None, sample: Table | None, secret_seed: int
 ) -> tuple[Layout, HiddenLabels | None, HiddenLabels | None]:
     public = private = None
     if layout.test_index is None:
         return layout, public, private
     wanted = Wanted(layout.test_index, layout.id_column, "test row", not_ids=[layout.target_column])
-    hints = Hints([*names, *layout.classes], wanted.counts)
     problems: list[Problem] = []
     if solution:
         with collecting(problems):
-            public, private = read_solution(
-                read_table(solution, hints), layout, wanted, setup.public_fraction, secret_seed
-            )
+            public, private = read_solution(solution, layout, wanted, setup.public_fraction, secret_seed)
     if sample:
         with collecting(problems):
-            layout = replace(layout, sample=read_sample(read_table(sample, hints), layout, wanted))
+            layout = replace(layout, sample=read_sample(sample, layout, wanted))
     refuse_if(problems)
     return layout, public, private

@@ -1,5 +1,6 @@
 """Folds, groups and times as a host's files give them."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -36,10 +37,18 @@ def read_folds(table: Table, names: Sequence[str]) -> Array:
     return folds.astype(np.int32)
 
 
+def _marks(table: Table, name: str) -> Array:
+    """A column as numbers. Of two words, such as train and val, the rarer one is the mark."""
+    if cells.looks_numeric(table.columns[name]):
+        return np.nan_to_num(table.numbers(name).values)
+    codes, distinct = cells.encode(table.columns[name])
+    return codes == np.bincount(codes).argmin() if len(distinct) == 2 else codes
+
+
 def _one_hot(table: Table, names: Sequence[str]) -> Array | None:
-    if len(names) < 2 or not all(cells.looks_numeric(table.columns[name]) for name in names):
+    if len(names) < 2:
         return None
-    marks = np.nan_to_num(np.column_stack([table.numbers(name).values for name in names]))
+    marks = np.column_stack([_marks(table, name) for name in names])
     if not np.isin(marks, (0, 1)).all() or marks.sum(axis=1).max() != 1:
         return None
     marks = marks[:, marks.any(axis=0)]
@@ -62,8 +71,13 @@ def _numbered(table: Table, name: str) -> Array:
             f"{quoted([name])} in {table.name} has {quoted(words)} among its fold numbers. Give those rows a number."
         )
         raise Refusal.of("bad_folds", message)
-    order = list(dict.fromkeys(map(loose_label, sort_labels(scored))))
+    order = list(dict.fromkeys(map(loose_label, sorted(scored, key=_naturally) if words else sort_labels(scored))))
     return np.array([order.index(loose_label(label)) if label in scored else -1 for label in labels])[codes]
+
+
+def _naturally(label: str) -> str:
+    """Sorts fold2 before fold10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), label)
 
 
 def require_whole_groups(folds: Array, table: Table, name: str, groups: Array) -> None:

@@ -14,8 +14,8 @@ _FOLD = re.compile(r"(\w+_)?(k|cv)?folds?(_?(id|no|num|number|idx|index))?(_?(r|
 
 
 def words(name: str) -> list[str]:
-    """Split at punctuation and at capitals: `PassengerId` gives passenger and id."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    """Split at punctuation and at capitals and digits: `PassengerId2` gives passenger, id and 2."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)", " ", name).casefold())
 
 
 def plain(name: str) -> str:

@@ -12,7 +12,7 @@ from foldstack_stacking.truth import Array, Predictions
 from . import cells
 from .cells import DecimalMark
 from .class_columns import Group
-from .columns import Sheet, same_partition
+from .columns import Sheet, model_key, same_partition
 from .labels import class_finder
 from .layout import Layout
 from .names import Side, is_index_name, side_of
@@ -142,11 +142,24 @@ def _read_part(sheet: Sheet, options: Mapping[str, str], oof: _Part | None) -> _
         shared = picked and all(map(sheet.table.find, split_names(picked)))
         picked = options.get("test_columns") or (picked if shared else None)
     groups = sheet.choose(picked, oof.groups if oof else ())
+    if oof and not picked:
+        _require_same_model(oof, sheet, groups)
     values = read_groups(sheet, groups)
-    if "classes" in options:
+    # The order was asked for the out-of-fold columns. A test file that names its own classes is left alone.
+    if "classes" in options and not (oof and groups[0].by_label and not oof.groups[0].by_label):
         values = _reordered(layout, values, options["classes"])
     fits = (layout.truth.folds.max() + 1) * layout.truth.folds.shape[1] if sheet.side == "test" else 0
     return _Part(sheet, groups, check_values(layout, values, sheet.alignment.wanted, sheet.table.name, fits))
+
+
+def _require_same_model(oof: _Part, test: Sheet, groups: list[Group]) -> None:
+    twin = oof.sheet.twin_of(groups[0]) if len(oof.sheet.table.columns) > 2 else None
+    if twin and model_key(twin.name) and not set(twin.columns) & {name for g in oof.groups for name in g.columns}:
+        message = (
+            f"{test.table.name} holds the model {quoted([twin.name])}, but {quoted([oof.groups[0].name])} was picked. "
+            "Send the picked model's test predictions, or name them in `test_columns`."
+        )
+        raise Refusal.of("column_not_found", message)
 
 
 def _value_problems(
@@ -210,18 +223,14 @@ def _report(layout: Layout, parts: Mapping[Side, _Part], folds: str, options: Ma
             *table.remarks,
         ]
     oof = parts["oof"]
-    report["by_position"] = oof.sheet.alignment.rows is None and oof.sheet.alignment.column in (None, *_indexes(oof))
+    key, in_order = oof.sheet.alignment.column, oof.sheet.alignment.rows is None
+    report["by_position"] = key is None or (in_order and is_index_name(key))  # an index may only count the lines
     if ignored := [name for name in oof.sheet.label_columns if name not in report["oof"]["columns"]]:
         report["sentences"].append(f"{quoted(ignored)} holds the true label, and was left out.")
     if layout.classes:
         report["sentences"].append(_class_sentence(layout, oof.groups[0], options))
     report["sentences"].append(_FOLD_SENTENCES[folds])
     return report
-
-
-def _indexes(part: _Part) -> list[str]:
-    """Key columns that only count the lines, and so say nothing of the rows' order."""
-    return [name for name in part.sheet.key_columns if is_index_name(name)]
 
 
 _FOLD_SENTENCES = {

@@ -104,7 +104,7 @@ def index_columns(table: Table, wanted: Wanted) -> list[str]:
         if (is_index_name(name) or plain(name) in ("id", "rowid"))
         and name not in wanted.not_ids
         and len(table.columns) > 1
-        and _could_be_ids(table, name)
+        and could_be_ids(table, name)
     ]
 
 
@@ -115,7 +115,7 @@ def find_id_column(table: Table, wanted: Wanted) -> str | None:
         return named
     indexes = index_columns(table, wanted)
     others = [name for name in table.columns if name not in indexes and name not in wanted.not_ids]
-    others = [name for name in others[:_MAX_ID_PLACES] if _could_be_ids(table, name)]
+    others = [name for name in others[:_MAX_ID_PLACES] if could_be_ids(table, name)]
     for name in sorted(others, key=lambda name: not is_id_name(name)):
         if share_found(table, name, wanted) > (0.5 if is_id_name(name) else 0.9):
             return name
@@ -131,7 +131,7 @@ def share_found(table: Table, name: str, wanted: Wanted) -> float:
     return np.count_nonzero(np.bincount(rows + 1)[1:]) / table.n_rows
 
 
-def _could_be_ids(table: Table, name: str) -> bool:
+def could_be_ids(table: Table, name: str) -> bool:
     probe = cells.sample(table.columns[name])
     values = cells.parse_numbers(probe, table.decimal).values
     fractions = np.count_nonzero(values[np.isfinite(values)] % 1)

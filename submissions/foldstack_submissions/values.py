@@ -58,7 +58,7 @@ def _read_group(sheet: Sheet, group: Group) -> Array:
     table, classes = sheet.table, sheet.layout.classes
     if len(group.columns) > 1:
         columns = [read_numbers(table, name) for name in group.columns]
-        return columns[-1] if len(classes) == 2 else np.column_stack(columns)
+        return _positive_of(sheet, *columns) if len(classes) == 2 else np.column_stack(columns)
     name = group.columns[0]
     labels = _as_labels(table, name, classes) if classes else None
     if labels is not None:
@@ -69,6 +69,16 @@ def _read_group(sheet: Sheet, group: Group) -> Array:
     if sheet.layout.metric.needs == "ranking" and not cells.looks_numeric(table.columns[name]):
         return _as_ranking(table, name, classes)
     raise wrong_class_columns(table.name, [name], classes)
+
+
+def _positive_of(sheet: Sheet, negative: Array, positive: Array) -> Array:
+    with np.errstate(all="ignore"):
+        pair = np.column_stack([negative, positive])
+        if (np.abs(negative + positive - 1) > PRINTED_ROUNDING).any() and sheet.layout.metric.needs == "scores":
+            return positive - negative
+    if not ((pair < 0) | (pair > 1)).any():  # logits and percentages get a message of their own
+        _summing_to_one(sheet.alignment.arrange(pair), sheet.alignment.wanted, sheet.table.name)
+    return positive
 
 
 def _as_labels(table: Table, name: str, classes: Sequence[str]) -> Array | None:
@@ -157,4 +167,4 @@ def _summing_to_one(values: Array, wanted: Wanted, file: str) -> Array:
         )
         raise Refusal([Problem("row_sums", message, len(rows), shown)])
     # Left as they are, rows that sum to 1.04 would buy a better log loss.
-    return values / sums[:, None] if np.nanmax(np.abs(sums - 1)) > ROUNDING else values
+    return values / sums[:, None] if (np.abs(sums - 1) > ROUNDING).any() else values

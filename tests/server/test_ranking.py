@@ -1,10 +1,17 @@
 import csv
 import io
+from datetime import timedelta
 
 import numpy as np
 import pytest
+from django.core.files.base import ContentFile
+from django.utils import timezone
 from sklearn.metrics import log_loss
 
+from foldstack_platform.competitions.models import Competition
+from foldstack_platform.leaderboards.schedule import start_due_rounds
+from foldstack_platform.submissions.intake import submit_predictions
+from foldstack_workers.runner import run_next
 from tests.support.hosted import close, run_night
 from tests.support.people import run_jobs
 
@@ -163,3 +170,28 @@ def test_results_csv_keeps_a_formula_as_text(cast, toy):
     cast.owner.submit(toy.model(1))
     (row,) = csv.DictReader(io.StringIO(cast.host.fetch(f"{BOARD}.csv").decode()))
     assert (row["rank"], row["name"]) == ("1", "'=1+1")
+
+
+def test_team_that_withdrew_everything_does_not_rank_by_its_old_stack(cast, toy):
+    submission = cast.owner.submit(toy.model(1))
+    run_jobs()
+    cast.owner.call("POST", f"/submissions/{submission['id']}/withdraw")
+    close(cast.host)
+    assert standings(cast.owner) == []
+
+
+def test_close_waits_for_an_upload_that_is_still_being_stored(cast, toy):
+    class SlowFile(ContentFile):
+        """The deadline passes, and the close starts, while this is read."""
+
+        def chunks(self, chunk_size=None):
+            start_due_rounds(timezone.now() + timedelta(hours=1))
+            assert run_next("refit")
+            return super().chunks(chunk_size)
+
+    cast.host.call("PATCH", TOY, {"ends_at": (timezone.now() + timedelta(minutes=1)).isoformat()})
+    (_, oof), (_, test) = toy.model(1).values()
+    files = {"oof": SlowFile(oof, "oof.csv"), "test": ContentFile(test, "test.csv")}
+    submit_predictions(actor=cast.owner.user, competition=Competition.objects.get(), name="slow", **files)
+    run_jobs()
+    assert (standings(cast.owner), cast.owner.get(BOARD)["kind"]) == (["Blue"], "final")

@@ -8,6 +8,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 
 from foldstack_platform.accounts.users import delete_account
 from foldstack_platform.submissions.models import Submission
+from foldstack_workers.runner import run_next
 from tests.server.test_competitions import stored_files
 from tests.support.people import run_jobs
 from tests.support.problems import Toy, csv
@@ -191,3 +192,20 @@ def test_deleted_account_takes_its_files_and_leaves_published_stacks(
     assert len(team.get(f"/stacks/{stack['id']}")["members"]) == 5
     run_jobs()
     assert len(team.get("/competitions/toy/stack")["members"]) == 4
+
+
+def test_file_with_no_ids_in_the_wrong_order_stays_held_through_refits(team, toy):
+    oof, test = (csv(frame[["prediction"]][::-1]) for frame in toy.frames(*toy.arrays(7)))
+    submission = team.submit({"oof": oof, "test": test})
+    assert len(team.refit()["members"]) == 4
+    assert team.get(f"/submissions/{submission['id']}")["problems"][0]["code"] == "wrong_row_order"
+
+
+def test_refit_waits_for_the_uploads_that_came_before_it(host, toy):
+    host.create(toy)
+    for seed in range(2):
+        host.call("POST", SUBMIT, form={"name": f"m{seed}"}, files=toy.model(seed))
+    stack = host.call("POST", "/competitions/toy/stacks", {"effort": "quick"})
+    assert run_next("refit")
+    run_jobs()
+    assert len(host.get(f"/stacks/{stack['id']}")["members"]) == 2

@@ -8,6 +8,7 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
+from foldstack_platform.accounts.users import delete_account
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.submissions.models import Submission
 from foldstack_platform.teams.models import Invitation
@@ -70,6 +71,7 @@ def test_bulk_upload_cannot_pass_the_quota(cast, toy):
     parts = cast.owner.get(f"/batches/{batch['id']}")["submissions"]
     assert [part["state"] for part in parts] == ["accepted", "accepted", "rejected"]
     assert parts[2]["problems"][0]["code"] == "quota_used"
+    assert cast.owner.get(TOY)["quota"]["failed_attempts_remaining"] == 100
 
 
 def test_data_and_uploads_wait_for_the_start(cast, toy):
@@ -162,3 +164,9 @@ def test_merge_is_checked_again_when_it_is_accepted(cast, toy, settings, code):
     cast.rival.submit(toy.model(2))
     Competition.objects.update(**settings)
     assert cast.owner.refused("POST", f"{TOY}/merges/{offer['id']}/accept") == (409, code)
+
+
+def test_deleting_an_account_refunds_no_quota(cast, toy):
+    cast.teammate.submit(toy.model(1))
+    delete_account(actor=cast.teammate.user)
+    assert remaining(cast.owner) == 19

@@ -55,6 +55,8 @@ def test_host_may_name_the_positive_class(desk):
         TRAIN[["id"]].assign(fold=FOLD.astype(float)),
         TRAIN[["id"]].assign(part=np.array(list("ABC"))[FOLD]),
         TRAIN[["id"]].assign(**{f"fold_{k}": (k == FOLD).astype(int) for k in range(4)}),
+        TRAIN[["id"]].assign(**{f"fold_{k}": np.where(k == FOLD, "val", "train") for k in range(3)}),
+        TRAIN[["id"]].assign(fold=np.array(["week2", "week9", "week10"])[FOLD]),
         TRAIN.assign(fold=FOLD),
         FOLD,
     ],
@@ -150,3 +152,14 @@ def test_preview_proposes_the_settings(desk):
     proposal = preview(desk.file(train), desk.file(TEST))["proposal"]
     assert list(proposal.values()) == ["id", "Survived", "binary", "log_loss", "stratified"]
     assert preview(desk.file(train))["proposal"]["task"] == "regression"
+
+
+def test_key_with_no_telling_name_still_joins_the_solution(desk):
+    train, test = (frame.drop(columns="id").assign(customer=np.arange(ROWS) + 100) for frame in (TRAIN, TEST))
+    solution = test[["customer"]].assign(target=(FOLD > 0).astype(int), Usage="Public")[::-1]
+    assert desk.dataset(train, test=test, solution=solution).public.y.tolist() == (FOLD > 0).tolist()
+
+
+def test_repeats_in_the_training_file_are_no_features(desk):
+    dataset = desk.dataset(TRAIN.assign(fold=FOLD, fold_2=np.sort(FOLD)))
+    assert (list(dataset.features), dataset.layout.truth.folds.shape[1]) == (["x"], 2)

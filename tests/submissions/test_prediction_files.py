@@ -296,6 +296,7 @@ def read_parts(desk, toy, oof, test=None, name="models.zip"):
         ("{}_oof.csv", "{}_test.csv"),
         ("oof_{}.csv", "sub_{}.csv"),
         ("oof/{}.csv", "test/{}.csv"),
+        ("oof_{}.csv", "pred_{}.csv"),
         ("{}/oof.csv", "{}/test_preds.csv"),
         ("{}.csv", "{}.test.csv"),
     ],
@@ -307,7 +308,7 @@ def test_zip_is_paired_by_name(desk, paths):
         for seed, name in enumerate(names)
         for path, frame in zip(paths, frames(BINARY, seed), strict=True)
     }
-    entries |= {paths[1].format("orphan"): frames(BINARY)[1], "README.md": "notes"}
+    entries |= {"orphan_test.csv": frames(BINARY)[1], "README.md": "notes"}
     parts = read_parts(desk, BINARY, mac_zip(entries))
     assert parts.pop("orphan") == "unpaired_file"
     assert list(parts) == names
@@ -325,3 +326,68 @@ def test_wide_pair_gives_one_submission_per_model(desk):
     for seed, predictions in enumerate(parts.values()):
         np.testing.assert_array_equal(predictions.oof, MULTI.arrays(seed)[0])
         np.testing.assert_array_equal(predictions.test, MULTI.arrays(seed)[1])
+
+
+def with_features(desk, *names, metric=None):
+    train = pd.DataFrame({"id": BINARY.ids[: BINARY.rows], "target": BINARY.y}).assign(**dict.fromkeys(names, 1.5))
+    return desk.dataset(train, metric=metric).layout
+
+
+def test_prediction_named_like_a_feature_is_not_passed_over(desk):
+    ids, p = frames(BINARY)[0][["id"]], BINARY.arrays(1)[0]
+    for features, sent in ((["X1"], ids.assign(X0=1 - p, X1=p)), (["1", "2"], np.column_stack([1 - p, p]))):
+        np.testing.assert_array_equal(desk.read(with_features(desk, *features), sent).predictions.oof, p)
+    layout = with_features(desk, "Score", "age", "size")
+    assert "ambiguous_columns" in refusal(desk.read, layout, ids.assign(score=p, std=p / 7))
+
+
+def test_labels_beside_unrelated_numbers_are_not_passed_over(desk):
+    ids, p = frames(BINARY)[0][["id"]], BINARY.arrays(1)[0]
+    sent = ids.assign(prediction=np.where(p > 0.5, "yes", "no"), confidence=np.maximum(p, 1 - p))
+    assert "ambiguous_columns" in refusal(desk.read, with_features(desk, metric="accuracy"), sent)
+
+
+def test_sample_placeholder_in_the_test_file_is_not_read(desk):
+    oof, test = frames(BINARY)
+    for name in ("lgb", "target"):
+        reading = desk.read(desk.layout(BINARY), oof.rename(columns={"prediction": name}), test.assign(target=0.5))
+        np.testing.assert_array_equal(reading.predictions.test, test["prediction"])
+
+
+def test_two_class_columns_must_sum_to_one_unless_scores_will_do(desk):
+    ids, p = frames(BINARY)[0][["id"]], BINARY.arrays(1)[0]
+    for names in (("no", "yes"), ("proba_0", "proba_1")):
+        halved = ids.assign(**dict(zip(names, ((1 - p) / 2, p / 2), strict=True)))
+        assert list(refusal(desk.read, desk.layout(BINARY), halved)) == ["row_sums"]
+    logits = ids.assign(no=BINARY.x[: BINARY.rows, 0], yes=BINARY.x[: BINARY.rows, 0] + logit(p))
+    np.testing.assert_allclose(desk.read(desk.layout(BINARY, metric="auc"), logits).predictions.oof, logit(p))
+
+
+def test_class_order_option_leaves_a_test_file_with_named_classes_alone(desk):
+    oof, test = MULTI.arrays(1)
+    reading = desk.read(desk.layout(MULTI), oof[:, [0, 2, 1]], frames(MULTI)[1], classes="a,c,b")
+    np.testing.assert_array_equal([reading.predictions.oof, reading.predictions.test], [oof, test])
+
+
+def test_picked_model_is_not_paired_with_anothers_test_column(desk):
+    oof, test = (frame.rename(columns={"prediction": "xgb"}) for frame in frames(BINARY))
+    wide = oof.assign(lgb=BINARY.arrays(2)[0])
+    assert "xgb" in refusal(desk.read, desk.layout(BINARY), wide, test, columns="lgb")["column_not_found"].message
+
+
+def test_square_grid_of_classes_and_seeds_is_grouped_by_what_sums_to_one(desk):
+    columns = {f"c{k}_seed{seed}": MULTI.arrays(seed)[0][:, k] for k in range(3) for seed in range(3)}
+    parts = read_parts(desk, MULTI, frames(MULTI)[0][["id"]].assign(**columns), name="wide.csv")
+    np.testing.assert_array_equal([part.oof for part in parts.values()], [MULTI.arrays(seed)[0] for seed in range(3)])
+
+
+def test_every_column_of_a_wide_file_gets_a_verdict(desk):
+    wide = frames(BINARY)[0].assign(svm=BINARY.arrays(2)[0].round(), crashed=np.nan)
+    parts = split_upload(desk.layout(BINARY), desk.file(wide), None, desk.folder)
+    assert [part.name for part in parts] == ["prediction", "svm", "crashed"]
+
+
+def test_zip_pairs_numbered_files(desk):
+    oof, test = frames(BINARY)
+    parts = read_parts(desk, BINARY, mac_zip({"oof1.csv": oof, "sub1.csv": test, "oof2.csv": oof, "sub2.csv": test}))
+    assert [part.test is not None for part in parts.values()] == [True, True]

@@ -10,6 +10,7 @@ from foldstack_platform.competitions.models import lock_competition
 from foldstack_platform.errors import Conflict, found, validate
 from foldstack_platform.stacks.requests import refresh_team
 from foldstack_platform.teams.membership import vacate_seat
+from foldstack_platform.teams.quotas import keep_charges
 
 
 def add_user(*, username: str, email: str = "", admin: bool = False) -> tuple[User, str]:
@@ -60,6 +61,7 @@ def delete_account(*, actor: User) -> None:
         lock_competition(seat.competition_id)
         if seat.left_at is None:
             vacate_seat(seat)
+    keep_charges(actor.submissions.all())
     actor.delete()
     for seat in seats:
         refresh_team(seat.team)

@@ -115,7 +115,8 @@ def claim(queue: str) -> Lease | None:
         job.started_at, job.worker = timezone.now(), f"{socket.gethostname()}:{os.getpid()}"
         job.attempts += 1
         job.save()
-        job.subjects.filter(progress=Progress.QUEUED).update(progress=Progress.RUNNING)
+    # After the commit: a merge or a deletion locks the subject first and the job second.
+    job.subjects.filter(progress=Progress.QUEUED).update(progress=Progress.RUNNING)
     return Lease(job)
 
 

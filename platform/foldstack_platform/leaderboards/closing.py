@@ -25,7 +25,8 @@ from foldstack_stacking.truth import HiddenLabels
 
 def has_pending_work(competition: Competition) -> bool:
     queues = (competition.submissions, competition.batches, competition.entries, competition.stacks)
-    return any(work.filter(progress__in=PENDING).exists() for work in queues)
+    landing = competition.landings.filter(expires_at__gt=timezone.now())
+    return landing.exists() or any(work.filter(progress__in=PENDING).exists() for work in queues)
 
 
 def _standing(competition: Competition) -> list[object]:

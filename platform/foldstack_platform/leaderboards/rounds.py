@@ -14,7 +14,7 @@ from foldstack_platform.leaderboards.models import Entry, Round
 from foldstack_platform.leaderboards.publishing import publish_live, publish_nightly
 from foldstack_platform.stacks.defaults import offer_as_default
 from foldstack_platform.stacks.models import Effort, Stack
-from foldstack_platform.stacks.queries import has_work_to_stack, stacks_of
+from foldstack_platform.stacks.queries import has_lapsed_member, has_work_to_stack, stacks_of
 from foldstack_platform.stacks.requests import fingerprint_inputs, queue_stack
 from foldstack_platform.teams.models import Team
 
@@ -77,7 +77,8 @@ def _enter_default_stacks(competition: Competition, lease: Lease) -> None:
     if public is None:
         return
     unentered = competition.stacks.filter(current=True, entry=None).exclude(test_array="")
-    scores = {stack.pk: score_on(competition, public, load_array(stack.test_array)) for stack in unentered}
+    sound = [stack for stack in unentered if not has_lapsed_member(stack)]
+    scores = {stack.pk: score_on(competition, public, load_array(stack.test_array)) for stack in sound}
     with lease.writing():
         Entry.objects.bulk_create(
             Entry(

@@ -10,8 +10,8 @@ from foldstack_platform.jobs.models import UNSUCCESSFUL, Job, Progress
 from foldstack_platform.jobs.queue import enqueue
 from foldstack_platform.leaderboards.models import Round
 
-# Time for an upload that arrived just before the deadline to be stored.
-CLOSING_GRACE = timedelta(seconds=3)
+# Time for an upload that arrived just before the deadline to be unpacked from its request and announce itself.
+CLOSING_GRACE = timedelta(seconds=5)
 RETRY_CLOSE_AFTER = timedelta(minutes=10)
 
 

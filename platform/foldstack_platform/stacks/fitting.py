@@ -19,7 +19,7 @@ from foldstack_platform.stacks.models import Member, Stack, member_keys
 from foldstack_platform.stacks.queries import has_lapsed_member, stacks_of
 from foldstack_platform.stacks.requests import fingerprint_inputs
 from foldstack_platform.submissions.models import Submission
-from foldstack_platform.submissions.queries import admitted_submissions, scored_submissions
+from foldstack_platform.submissions.queries import admitted_submissions, has_files_waiting, scored_submissions
 from foldstack_platform.submissions.screening import parents_among, predictions_of, record_verdicts, screen_again
 from foldstack_stacking.diagnostics import diagnose_stack
 from foldstack_stacking.engine import StackResult, fit_stack
@@ -27,10 +27,15 @@ from foldstack_stacking.problems import Refusal
 from foldstack_submissions import export
 from foldstack_submissions.limits import check_stack_size
 
+POLL_SECONDS = 0.3
+
 
 def fit_and_publish(stack: Stack, lease: Lease) -> None:
     started = time.monotonic()
     competition = stack.competition
+    if stack.trigger == Stack.Trigger.MANUAL and has_files_waiting(competition, stack.team, stack.created_at):
+        lease.postpone(POLL_SECONDS)  # whoever uploads and then refits means those uploads too
+        return
     inputs, members = _screened_members(stack, lease)
     if stack.trigger == Stack.Trigger.AUTOMATIC and (not members or _already_fitted(stack, members)):
         with lease.finishing():
@@ -59,7 +64,7 @@ def fit_and_publish(stack: Stack, lease: Lease) -> None:
 def _screened_members(stack: Stack, lease: Lease) -> tuple[str, dict[str, Submission]]:
     competition, team = stack.competition, stack.team
     inputs = fingerprint_inputs(competition, team)
-    scored = scored_submissions(competition, team).defer("diagnostics", "report")
+    scored = scored_submissions(competition, team).defer("diagnostics")
     candidates = list(scored.prefetch_related("admissions", "parents"))
     verdicts = screen_again(competition, stack.scope, candidates)
     with lease.writing():

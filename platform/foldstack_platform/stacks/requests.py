@@ -17,7 +17,7 @@ from foldstack_platform.leaderboards.publishing import publish_live
 from foldstack_platform.stacks.models import Effort, Stack
 from foldstack_platform.stacks.queries import has_work_to_stack, stacks_of, team_for_scope
 from foldstack_platform.submissions.models import Admission, Scope
-from foldstack_platform.submissions.queries import scored_submissions
+from foldstack_platform.submissions.queries import has_files_waiting, scored_submissions
 from foldstack_platform.teams.access import locked, require_competitor, require_ready
 from foldstack_platform.teams.models import Team
 
@@ -42,7 +42,7 @@ def request_refit(
         require_ready(competition)
         if team:
             require_competitor(actor, competition)
-        if not has_work_to_stack(competition, team):
+        if not (has_work_to_stack(competition, team) or has_files_waiting(competition, team, timezone.now())):
             raise Conflict.of("no_members", "There is nothing to stack yet. Upload predictions first.")
         waiting = stacks_of(competition, team).filter(trigger=Stack.Trigger.MANUAL, progress__in=PENDING)
         for stack in waiting.filter(progress=Progress.QUEUED, effort=effort):

@@ -1,6 +1,7 @@
 """Taking uploads in: one transaction charges the quota, saves the row and queues its job."""
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
 from typing import TypeVar
 
 from django.core.files import File
@@ -19,6 +20,7 @@ from foldstack_platform.teams.quotas import require_quota
 from foldstack_stacking.problems import Refusal
 from foldstack_submissions.limits import MAX_MEMBERS
 
+LONGEST_LANDING = timedelta(minutes=10)
 MAX_PENDING = 20  # dry runs, or bulk uploads, that one team may have waiting
 
 U = TypeVar("U", Submission, Batch, Trial)
@@ -91,8 +93,10 @@ def take_in(
     validate(draft)
     if earlier := _check_turn(actor, competition, draft):  # before the files are stored, to refuse quickly
         return earlier
-    saved = False
+    saved, landing = False, None
     try:
+        if competition.ends_at and competition.ends_at < draft.created_at + LONGEST_LANDING:
+            landing = competition.landings.create(expires_at=draft.created_at + LONGEST_LANDING)
         draft.oof_file = store_upload(oof)
         draft.test_file = store_upload(test)
         with locked(competition) as competition:
@@ -102,6 +106,8 @@ def take_in(
             start(draft)
             saved = True
     finally:
+        if landing:
+            landing.delete()
         if not saved:
             discard(*(getattr(draft, field).name for field in file_fields(type(draft))))
     return draft

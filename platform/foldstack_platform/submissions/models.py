@@ -38,6 +38,13 @@ class Upload(Processed):
         ]
 
 
+class Landing(models.Model):
+    """An upload that beat the deadline and is still being stored. The close waits for it."""
+
+    competition = models.ForeignKey(Competition, models.CASCADE, related_name="landings")
+    expires_at = models.DateTimeField()  # in case the web server dies meanwhile
+
+
 class Batch(Upload):
     """Many models in one upload. Each becomes a submission with its own verdict."""
 

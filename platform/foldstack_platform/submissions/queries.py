@@ -1,11 +1,13 @@
 """Reading submissions, batches and dry runs, always starting from the actor."""
 
-from django.db.models import QuerySet
+from datetime import datetime
+
+from django.db.models import Q, QuerySet
 
 from foldstack_platform.accounts.models import User
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.errors import found
-from foldstack_platform.jobs.models import Progress
+from foldstack_platform.jobs.models import PENDING, Progress
 from foldstack_platform.submissions.models import Batch, Scope, Submission, Trial
 from foldstack_platform.teams.access import require_host, require_member, team_work_visible_to
 from foldstack_platform.teams.models import Team
@@ -50,3 +52,10 @@ def scored_submissions(competition: Competition, team: Team | None) -> QuerySet[
 def admitted_submissions(competition: Competition, team: Team | None) -> QuerySet[Submission]:
     scope = Scope.TEAM if team else Scope.GRAND
     return scored_submissions(competition, team).filter(admissions__scope=scope, admissions__admitted=True)
+
+
+def has_files_waiting(competition: Competition, team: Team | None, sent_by: datetime) -> bool:
+    """Whether prediction files sent to one scope by that moment still await their verdict."""
+    waiting = Q(progress__in=PENDING, created_at__lte=sent_by) & (Q(team=team) if team else Q())
+    files = competition.submissions.filter(source=Submission.Source.PREDICTIONS)
+    return files.filter(waiting).exists() or competition.batches.filter(waiting).exists()

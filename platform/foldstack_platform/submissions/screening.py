@@ -6,8 +6,6 @@ once for it, when a submission is charged; only the grand stack, which is the ho
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from foldstack_submissions.predictions import Reading
-
 from foldstack_platform.competitions.data import load_labels, load_layout, load_references
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.files.cache import load_predictions
@@ -16,6 +14,7 @@ from foldstack_platform.submissions.queries import admitted_submissions
 from foldstack_platform.teams.models import Team
 from foldstack_stacking.screen import Verdict, screen_members, screen_newcomer
 from foldstack_stacking.truth import HiddenLabels, Predictions
+from foldstack_submissions.predictions import Reading
 
 
 def predictions_of(submission: Submission) -> Predictions:
@@ -66,6 +65,7 @@ def screen_again(competition: Competition, scope: str, submissions: Sequence[Sub
         references=load_references(competition),
         public=load_labels(competition.public_labels) if scope == Scope.GRAND else None,
         trusted=[str(submission.pk) for submission in open_cases if _is_trusted(submission, scope)],
+        by_position=[str(submission.pk) for submission in open_cases if submission.report.get("by_position")],
         parents=parents_among({str(submission.pk): submission for submission in open_cases}),
         classes=competition.facts["classes"],
     )

@@ -70,7 +70,7 @@ def _check_mergeable(competition: Competition, source: Team, target: Team) -> No
 
 def _move_everything(source: Team, target: Team) -> None:
     source.memberships.update(team=target, role=Role.MEMBER)
-    for work in (source.submissions, source.batches, source.trials):
+    for work in (source.submissions, source.batches, source.trials, source.spent_units):
         work.update(team=target)
     source.entries.update(team=target, final=False)
     last = target.stacks.aggregate(last=Max("number", default=0))["last"]

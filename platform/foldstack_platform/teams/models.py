@@ -53,6 +53,13 @@ class Membership(models.Model):
         return self.role in (Role.HOST, Role.OWNER)
 
 
+class SpentUnit(models.Model):
+    """What remains of a charged submission that went with its author's account: deleting one refunds nothing."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="spent_units")
+    created_at = models.DateTimeField()
+
+
 class Invitation(models.Model):
     class Kind(models.TextChoices):
         TEAMMATE = "teammate"  # joins the inviter's team

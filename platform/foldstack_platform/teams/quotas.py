@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 
 from foldstack_platform.arrival import arrived_at
 from foldstack_platform.errors import TooMany
 from foldstack_platform.jobs.models import UNSUCCESSFUL
-from foldstack_platform.teams.models import Team
+from foldstack_platform.teams.models import SpentUnit, Team
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,18 @@ def _usage(team: Team, **period: datetime) -> tuple[int, int]:
     """Units charged, and attempts that cost none. Held and withdrawn submissions stay charged."""
     free = Q(progress__in=UNSUCCESSFUL)
     counts = team.submissions.filter(**period).aggregate(
-        charged=Count("pk", filter=~free), free=Count("pk", filter=free)
+        charged=Count("pk", filter=~free),
+        free=Count("pk", filter=free),
+        untried=Count("pk", filter=Q(problems__0__code__in=["quota_used", "attempts_used"])),  # a bulk upload's surplus
     )
-    stacks = team.entries.filter(~free, charged=True, **period).count()
-    return counts["charged"] + stacks, counts["free"]
+    others = team.entries.filter(~free, charged=True, **period).count() + team.spent_units.filter(**period).count()
+    return counts["charged"] + others, counts["free"] - counts["untried"]
+
+
+def keep_charges(submissions: QuerySet) -> None:
+    """Call it before deleting submissions."""
+    charged = submissions.filter(team__house=False).exclude(progress__in=UNSUCCESSFUL).values("team_id", "created_at")
+    SpentUnit.objects.bulk_create(SpentUnit(**charge) for charge in charged)
 
 
 def quota_of(team: Team, at: datetime | None = None) -> Quota | None:

@@ -32,13 +32,14 @@ def screen_members(
     references: Mapping[str, Predictions] | None = None,
     public: HiddenLabels | None = None,
     trusted: Collection[str] = (),
+    by_position: Collection[str] = (),
     parents: Mapping[str, Sequence[str]] | None = None,
     classes: Sequence[str] | None = None,
 ) -> dict[str, Verdict]:
     """Judge every member against the others and the references.
 
-    `members` come in order of arrival. `trusted` ones are never held. `parents` names what each level-2
-    member was built on, and `classes` the columns, for the message about their order.
+    `members` come in order of arrival. `trusted` ones are never held, and those `by_position` came with no ids.
+    `parents` names what each level-2 member was built on, and `classes` the columns, for the message about their order.
     """
     if not members:
         return {}
@@ -46,7 +47,8 @@ def screen_members(
     screening = Screening(truth, list(members.values()), references, public)
     exempt = [j for j, name in enumerate(members) if name in trusted]
     stacked = [j for j, name in enumerate(members) if parents.get(name)]
-    verdicts = dict(zip(members, screening.run(exempt, stacked, classes), strict=True))
+    unkeyed = [j for j, name in enumerate(members) if name in by_position]
+    verdicts = dict(zip(members, screening.run(exempt, stacked, unkeyed, classes), strict=True))
     for name, verdict in verdicts.items():
         inherited = (p for parent in parents.get(name, ()) for p in verdicts.get(parent, Verdict()).problems)
         if not verdict.held and name not in trusted and any(p.code in LEAK_CODES for p in inherited):
@@ -72,10 +74,7 @@ def screen_newcomer(
     members = [*_shortlist(truth, newcomer, list(others.values())), newcomer]
     last = len(members) - 1
     screening = Screening(truth, members, references, public)
-    unordered = at_chance(screening.sample, last) if by_position else None
-    verdict = screening.run([], [last] if parents else [], classes)[last]
-    if unordered and not verdict.held:
-        verdict = Verdict((unordered,))
+    verdict = screening.run([], [last] if parents else [], [last] if by_position else [], classes)[last]
     original = find_duplicates(truth, [*others.values(), newcomer], start=len(others)).get(len(others))
     return verdict if original is None else replace(verdict, duplicate_of=list(others)[original])
 
@@ -95,7 +94,9 @@ class Screening:
         self.references = np.arange(len(members), len(self.sample.tested))
         self.verdicts: dict[int, Verdict] = {}
 
-    def run(self, trusted: list[int], stacked: list[int], classes: Sequence[str] | None) -> list[Verdict]:
+    def run(
+        self, trusted: list[int], stacked: list[int], unkeyed: list[int], classes: Sequence[str] | None
+    ) -> list[Verdict]:
         sample = self.sample
         self._hold(find_misread(sample, self.members, classes))
         if pairing := pair_up(sample, self._sound(), self.references):
@@ -104,6 +105,8 @@ class Screening:
             if problem := fails_in_public(sample, j):
                 self.verdicts[j] = Verdict((problem,), public="held")
         self._search(calibrate(sample), np.array(trusted, dtype=int), np.array(stacked, dtype=int))
+        unheld = [j for j in unkeyed if not self.verdicts.get(j, Verdict()).held]
+        self._hold((j, problem) for j in unheld if (problem := at_chance(sample, j)))
         verdicts = [self.verdicts.get(j, Verdict()) for j in range(len(self.members))]
         return [Verdict() if j in trusted else verdict for j, verdict in enumerate(verdicts)]
 
