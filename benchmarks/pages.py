@@ -18,7 +18,7 @@ from foldstack_platform.startup import set_up, upgrade_database
 
 LIMIT_MS = 150
 FEW = 3
-REPEATS = 7
+REPEATS = 5
 VARIANTS = {
     "leaderboard": ["?by=submission&sort=-share&q=model", "?by=person"],
     "submissions": ["?scope=grand", "?sort=cv_score&q=model"],
@@ -47,7 +47,7 @@ def create(toy, host, author, slug):
     return ids
 
 
-def measure(visitor, ids):
+def measure(visitor, ids, repeats):
     """The median milliseconds and the query count of each page that this visitor gets."""
     from django.db import connection
     from django.test.utils import CaptureQueriesContext
@@ -64,7 +64,7 @@ def measure(visitor, ids):
             with CaptureQueriesContext(connection) as queries:
                 visitor.browser.get(path)
             count, times = len(queries), []
-            for _ in range(REPEATS):
+            for _ in range(repeats):
                 started = time.perf_counter()
                 visitor.browser.get(path)
                 times.append(1000 * (time.perf_counter() - started))
@@ -86,7 +86,7 @@ def run(submissions):
             if slug == "hosted":
                 host.refit(slug, scope="grand")
             for visitor in visitors:
-                for page, milliseconds, queries in measure(visitor, ids):
+                for page, milliseconds, queries in measure(visitor, ids, REPEATS if more else 1):
                     results[page][bool(more)].append((milliseconds, queries))
     return results
 

@@ -1,5 +1,7 @@
 """What a stack's page shows. All of it comes from the database: no array is loaded."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -10,7 +12,7 @@ from foldstack_platform.competitions.models import Competition
 from foldstack_platform.jobs.models import PENDING, Progress
 from foldstack_platform.leaderboards.rankings import Row
 from foldstack_platform.leaderboards.tables import Column, largest, table_of_rows
-from foldstack_platform.stacks.credit import author_of, credit_by_person, members_of
+from foldstack_platform.stacks.credit import DELETED
 from foldstack_platform.stacks.models import Member, Stack
 from foldstack_platform.stacks.queries import stacks_of
 from foldstack_platform.submissions.queries import admitted_submissions
@@ -45,10 +47,11 @@ def history(request: HttpRequest, competition: Competition, team: Team | None) -
 def results(request: HttpRequest, stack: Stack) -> dict[str, Any]:
     """The figures, charts and members of a published stack."""
     competition, metric = stack.competition, stack.competition.scorer
-    members = list(members_of(stack))
     admitted = set(admitted_submissions(competition, stack.team).values_list("pk", flat=True))
-    rows = [_member_row(stack, member, admitted) for member in members]
-    people = [(person.name, person.share) for person in credit_by_person(members)]
+    rows = list(_member_rows(stack, admitted))
+    people: defaultdict[str, float] = defaultdict(float)
+    for row in rows:
+        people[row["person"]] += row["share"]
     columns = [
         Column("name", "Submission", text=True),
         Column("person", "By", text=True, wide=True),
@@ -70,7 +73,7 @@ def results(request: HttpRequest, stack: Stack) -> dict[str, Any]:
         "charts": {
             "history": _history_chart(stack),
             "members": charts.contribution_chart(rows),
-            "people": charts.people_chart(people),
+            "people": charts.people_chart(list(people.items())),
             "correlations": charts.correlation_chart(stack.summary["correlations"], rows),
             "diversity": charts.diversity_chart(metric, rows),
             "fit": charts.fit_chart(stack.diagnostics.get("fit")),
@@ -78,17 +81,20 @@ def results(request: HttpRequest, stack: Stack) -> dict[str, Any]:
     }
 
 
-def _member_row(stack: Stack, member: Member, admitted: set[int]) -> Row:
-    person = author_of(member)
-    return {
-        **member.details,
-        "id": member.submission_id,
-        "name": member.key,
-        "person": f"{person} ({member.submission.team.name})" if member.submission and not stack.team_id else person,
-        "share": member.share,
-        "weight": member.weight,
-        "lapsed": member.submission_id not in admitted,
-    }
+def _member_rows(stack: Stack, admitted: set[int]) -> Iterator[Row]:
+    """Read as plain values: building a thousand members with their authors would take most of the page's time."""
+    whose = ("submission__author__username", "submission__team__name")
+    members = stack.members.values_list("submission", "key", "share", "weight", "details", *whose)
+    for pk, name, share, weight, details, author, team in members:
+        person = f"{author} ({team})" if author and not stack.team_id else author or DELETED
+        yield details | {
+            "id": pk,
+            "name": name,
+            "person": person,
+            "share": share,
+            "weight": weight,
+            "lapsed": pk not in admitted,
+        }
 
 
 def _history_chart(stack: Stack) -> charts.Chart | None:
