@@ -15,6 +15,7 @@ from foldstack_stacking.metrics import DEFAULT_METRIC
 from foldstack_stacking.screen import screen_members, screen_newcomer
 from foldstack_stacking.screen.references import train_references
 from foldstack_stacking.truth import TASKS, HiddenLabels, Predictions, Truth
+from tests.support.problems import Toy
 
 every_task = pytest.mark.parametrize("task", TASKS)
 
@@ -349,3 +350,13 @@ def test_references_never_see_the_labels_that_they_predict(task):
 def test_there_are_no_references_without_features():
     truth = World("binary", rows=100).truth
     assert train_references(truth, pd.DataFrame(index=range(100)), None) == {}
+
+
+@pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
+def test_much_of_the_target_mixed_in_is_held_in_a_thin_crowd_and_a_far_better_model_is_not(task):
+    toy = Toy(task, rows=3000)
+    y = toy.y if task == "regression" else np.searchsorted(toy.classes, toy.y)
+    truth = Truth(task, toy.metric, y, (np.arange(toy.rows) % 5)[:, None], len(toy.classes))
+    crowd = {str(seed): Predictions(*toy.arrays(seed)) for seed in range(3)}
+    assert screen_newcomer(truth, Predictions(*toy.leaky_arrays(9)), crowd).held
+    assert not screen_newcomer(truth, Predictions(*toy.arrays(9, noise=0.01)), crowd).held

@@ -98,7 +98,14 @@ class Hearing:
             return None
         sign = None
         if self.evidence.overlap >= self.bar.overlap:
-            signs = (self._fades, self._strays, self._loses_confidence, self._overreaches, self._has_floor)
+            signs = (
+                self._fades,
+                self._strays,
+                self._loses_confidence,
+                self._narrows,
+                self._overreaches,
+                self._has_floor,
+            )
             sign = next(filter(None, (look() for look in signs)), None)
         sign = sign or self._echoes()
         return self._leak(sign) if sign else None
@@ -139,6 +146,16 @@ class Hearing:
         if doubt is None or doubt.low(LIKELY) < math.log(3 if self.drifting else 1.5):
             return None
         return f"The test predictions are {math.exp(doubt.value):.1f} times as unsure as the out-of-fold ones."
+
+    def _narrows(self) -> str | None:
+        narrowing = self.evidence.narrowing
+        unsure = self.drifting or not len(self.evidence.crowd)
+        if narrowing is None or narrowing.low(3) < math.log(1.5 if unsure else 1.05):
+            return None
+        return (
+            f"The test predictions vary at most {math.exp(-narrowing.value):.0%} as much as they would "
+            "if the model were as good on new rows."
+        )
 
     def _overreaches(self) -> str | None:
         """The model has more of the answer than it uses, as when part of the label is mixed in."""
