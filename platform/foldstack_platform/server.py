@@ -64,7 +64,7 @@ class Parser(HTTPRequestParser):
 
     def parse_header(self, header_plus: bytes) -> None:
         super().parse_header(header_plus)
-        if self.body_rcv:
+        if self.body_rcv is not None:
             self.spool = self.body_rcv.buf = Spool(self.adj.inbuf_overflow)
 
     def received(self, data: bytes) -> int:

@@ -37,7 +37,9 @@ class BucketStorage(S3Storage, Store):
     @property
     def bucket(self) -> Any:
         """The stock property shares one boto3 resource between threads, which boto3 does not allow."""
-        return self.connection.Bucket(self.bucket_name)
+        if not hasattr(self._connections, "bucket"):
+            self._connections.bucket = self.connection.Bucket(self.bucket_name)
+        return self._connections.bucket
 
     def listing(self) -> Iterator[tuple[str, float]]:
         prefix = self._normalize_name("")

@@ -39,8 +39,9 @@ def queue_statuses() -> list[QueueStatus]:
             longest_wait=Min("run_after", filter=due),
             longest_run=Min("started_at", filter=running),
         )
-        ages = {name: (now - (facts[name] or now)).total_seconds() for name in ("longest_wait", "longest_run")}
-        return QueueStatus(queue, **facts | ages)
+        for age in ("longest_wait", "longest_run"):
+            facts[age] = (now - (facts[age] or now)).total_seconds()
+        return QueueStatus(queue, **facts)
 
     return [status(queue) for queue in QUEUES]
 

@@ -45,6 +45,7 @@ class Stream:
 
     def __enter__(self):
         open_competition(self.host, self.toy, SLUG, self.teams)
+        self._day_ends = self.teams[0].call("GET", PATH)["quota"]["resets_at"]
         self._pool = ThreadPoolExecutor(4)
         self._reader = self._pool.submit(self._read_leaderboards)
         return self
@@ -147,9 +148,12 @@ class Stream:
             seeds = [seed for seed in self.acknowledged if self._team_of(seed) is team]
             best = min(log_loss(self.toy.y_test[public], self.toy.arrays(seed)[1][public]) for seed in seeds)
             row = board.get(team.name, {"entries": 0})
-            # A submission row is the unit of quota, and each has one entry.
             if row["entries"] != len(seeds) or not math.isclose(row["score"], best):
                 yield f"{team.name} sent {len(seeds)} uploads, the best scoring {best}, and stands as {row}"
+            quota = team.call("GET", PATH)["quota"]
+            charged = quota["limit"] - quota["remaining"]
+            if quota["resets_at"] == self._day_ends and charged != len(seeds):  # unless midnight has reset it
+                yield f"{team.name} sent {len(seeds)} uploads, and was charged for {charged}"
 
     def _audit_refits(self):
         for pk in set(self.refits):
