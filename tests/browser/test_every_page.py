@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from django.urls import resolve
+from playwright.sync_api import expect
 
 from tests.support.problems import Toy, csv
 from tests.support.server import wait_for
@@ -60,7 +61,8 @@ def tour(visitor, start, seen):
     while waiting:
         path = waiting.pop(0)
         assert visitor.page.goto(path).ok, path
-        visitor.page.wait_for_function("() => !document.querySelector('#page[hx-get]')")
+        visitor.let_settle()
+        expect(visitor.page.locator(".chart:not([data-drawn])")).to_have_count(0)
         faults += visitor.faults()
         for link in visitor.page.evaluate("[...document.links].filter(a => a.origin == origin).map(a => a.pathname)"):
             route = resolve(link)

@@ -34,6 +34,10 @@ def test_four_teams_compete_from_creation_to_the_private_leaderboard(visit, serv
         team.sees("Use no outside data.")
         team.upload(f"{name} model", toy.upload(*predictions[name]))
         team.sees_state("accepted")
+        team.open_tab("Entries")
+        team.field(f"Pick {name} model").check()
+        team.press("Save picks")
+        team.sees("picked")
 
     def loss(name, rows):
         return log_loss(toy.y_test[rows], predictions[name][1][rows])
@@ -41,11 +45,6 @@ def test_four_teams_compete_from_creation_to_the_private_leaderboard(visit, serv
     gold = teams["Gold"]
     gold.open_tab("Upload")
     gold.sees("1 of 2 submissions left today")
-    for name, team in teams.items():
-        team.open_tab("Entries")
-        team.field(f"Pick {name} model").check()
-        team.press("Save picks")
-        team.sees("picked")
     gold.open_tab("Leaderboard")
     public = sorted((loss(name, toy.public), name) for name in NOISE)
     expect(ranking(gold)).to_contain_text([name for _, name in public])

@@ -75,7 +75,7 @@ def test_a_dry_run_settles_an_ambiguous_file_that_is_dropped_only_once(visit, fo
     host.press("Dry run")
     host.sees("would be rejected")
     assert host.faults() == []
-    host.field("Use ridge").check()
+    host.field("Use ridge").first.check()
     host.press("Dry run")
     host.sees("pass every check")
     assert founder.call("GET", "/competitions/browser-dry-run/submissions")["items"] == []

@@ -39,10 +39,16 @@ class Visitor:
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()
 
+    def let_settle(self):
+        """A page that is still waiting for a job may redraw itself under the pointer."""
+        expect(self.page.locator("[hx-trigger^=every]")).to_have_count(0)
+        self.page.wait_for_load_state()
+
     def open_tab(self, name):
+        self.let_settle()
         self.page.get_by_role("navigation", name="Competition").get_by_role("link", name=name, exact=True).click()
         expect(self.page.locator(".masthead [aria-current]")).to_have_text(name)
-        self.page.wait_for_load_state()
+        self.let_settle()
 
     def sees(self, text):
         expect(self.page.get_by_role("main")).to_contain_text(text, use_inner_text=True)

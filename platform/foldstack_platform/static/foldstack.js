@@ -34,3 +34,13 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (!fresh || news === lastDrawn || detail.target.matches(":active")) detail.shouldSwap = false;
   else if (detail.shouldSwap) lastDrawn = news;
 });
+
+// A poll that asks for a reload would cancel a link that was just followed, so it has to ask again later.
+// The wait is bounded because a download also looks like leaving.
+const LEAVING_MS = 5000;
+let leftAt = -Infinity;
+addEventListener("beforeunload", () => (leftAt = performance.now()));
+document.addEventListener("htmx:beforeOnLoad", (event) => {
+  const reloads = event.detail.xhr.getResponseHeader("HX-Refresh");
+  if (reloads && performance.now() - leftAt < LEAVING_MS) event.preventDefault();
+});
