@@ -3,7 +3,7 @@
     python -m benchmarks.pages
 
 The pages come from the URL table, and are served in this process through the whole middleware. A row is a page's
-slowest case among a workspace's owner, a hosted competition's team owner, and its host.
+slowest case among a visitor, a workspace's owner, a hosted competition's team owner, and its host.
 """
 
 import argparse
@@ -47,8 +47,8 @@ def create(toy, host, author, slug):
     return ids
 
 
-def measure(visitor, ids, repeats):
-    """The median milliseconds and the query count of each page that this visitor gets."""
+def measure(browser, ids, repeats):
+    """The median milliseconds and the query count of each page that this browser gets."""
     from django.db import connection
     from django.test.utils import CaptureQueriesContext
     from django.urls import get_resolver, reverse
@@ -58,35 +58,37 @@ def measure(visitor, ids, repeats):
             continue
         for query in ("", *VARIANTS.get(name, ())):
             path = reverse(name, kwargs={parameter: ids[parameter] for parameter in parameters}) + query
-            response = visitor.browser.get(path)
+            response = browser.get(path)
             if response.status_code != 200 or "html" not in response["Content-Type"]:
                 continue
             with CaptureQueriesContext(connection) as queries:
-                visitor.browser.get(path)
+                browser.get(path)
             count, times = len(queries), []
             for _ in range(repeats):
                 started = time.perf_counter()
-                visitor.browser.get(path)
+                browser.get(path)
                 times.append(1000 * (time.perf_counter() - started))
             yield name + query, statistics.median(times), count
 
 
 def run(submissions):
+    from django.test import Client
+
     from tests.support.crowd import add_submissions
     from tests.support.people import Person
     from tests.support.problems import Toy
 
     toy, host, author = Toy(rows=2000, features=True), Person("host", is_staff=True), Person("author")
     results = defaultdict(lambda: defaultdict(list))
-    for slug, visitors in (("workspace", [host]), ("hosted", [author, host])):
+    for slug, browsers in (("workspace", [host.browser, Client()]), ("hosted", [author.browser, host.browser])):
         ids = create(toy, host, author, slug)
         for more in (0, submissions - FEW):
             add_submissions(toy, ids["submission_id"], more)
             ids["stack_id"] = author.refit(slug)["id"]
             if slug == "hosted":
                 host.refit(slug, scope="grand")
-            for visitor in visitors:
-                for page, milliseconds, queries in measure(visitor, ids, REPEATS if more else 1):
+            for browser in browsers:
+                for page, milliseconds, queries in measure(browser, ids, REPEATS if more else 1):
                     results[page][bool(more)].append((milliseconds, queries))
     return results
 

@@ -42,6 +42,16 @@ def test_the_report_states_the_score_and_needs_no_other_file(task, members):
     assert dict(zip(bars["customdata"], bars["x"], strict=True)) == pytest.approx(result.contributions)
 
 
+@pytest.mark.parametrize(("metric", "loss"), [("f1", "wrong decisions"), ("brier", "brier score")])
+def test_time_ordered_folds_are_diagnosed_on_the_rows_that_the_stack_was_validated_on(metric, loss):
+    toy = Toy()
+    y, folds = np.searchsorted(toy.classes, toy.y), np.arange(toy.rows) // 80 - 1
+    oof = {f"model {seed}": np.where(folds < 0, np.nan, toy.arrays(seed)[0]) for seed in range(3)}
+    result = stack(oof, y, folds, task="binary", metric=metric, effort="quick", ordered=True)
+    report = render_report(result, Truth("binary", metric, y, folds[:, None], 2, ordered=True), title="Later")
+    assert f"({loss}, on {result.summary()['rows']} out-of-fold rows)" in own_part(report)
+
+
 def test_a_held_model_is_named_with_its_evidence():
     toy = Toy()
     oof = {f"model {seed}": toy.arrays(seed)[0] for seed in range(4)} | {"inverted": 1 - toy.arrays(9)[0]}

@@ -183,5 +183,5 @@ def _better_upwards(metric: Metric, scores: Sequence[float]) -> dict[str, Any]:
     return (
         score_axis(metric)
         | {"autorange": "reversed"}
-        | ({"type": "log", "dtick": "D2", "minorloglabels": "complete"} if spread_out else {})
+        | ({"type": "log", "minorloglabels": "complete"} if spread_out else {})
     )

@@ -62,6 +62,8 @@ def weight(value: object) -> str:
 
 def gain_sentence(summary: Mapping[str, Any]) -> str:
     gain, interval = summary["gain"], summary["gain_interval"]
+    if gain is None:
+        return ""
     if not gain:
         return "It scores the same as its best single model."
     verdict = f"Its loss is {percent(abs(gain), 2)} {'lower' if gain > 0 else 'higher'} than its best single model's"
