@@ -49,8 +49,8 @@ def main() -> None:
     parser.add_argument("--teams", type=int, default=10)
     parser.add_argument("--lease", type=float, default=3, help="in seconds; a server's default is 30")
     options = parser.parse_args()
-    if options.uploads < max(2 * options.faults, len(BACK_ENDS) * options.teams):
-        parser.error("give at least two uploads for each fault, and for each team")
+    if options.uploads < 2 * options.faults:
+        parser.error("give at least two uploads for each fault")
 
     started, folder = time.monotonic(), Path(tempfile.mkdtemp(prefix="foldstack-faults-"))
     print(f"Logs are in {folder} until the run has passed.", file=sys.stderr)

@@ -95,3 +95,18 @@ def test_full_disk_refuses_an_upload_clearly_and_takes_it_later(small_disk, tmp_
         assert not cluster.query("SELECT id FROM competitions_competition")
         assert not list((small_disk.folder / "home/files").glob("*/*"))
         assert create(toy.files()["train"][1]).status_code == 202
+
+
+def test_worker_goes_on_after_its_idle_children_are_killed(tmp_path, toy):
+    with Cluster(tmp_path, environment_for(tmp_path)) as cluster:
+        cluster.define("worker", "worker", "--queue", "refit", "--concurrency", "2")
+        (host,) = cluster.add_users("host")
+        cluster.start()
+        open_competition(host, toy, "before")
+        for child in children_of(cluster.processes["worker"].pid):
+            os.kill(child, signal.SIGKILL)
+        cluster.define("beat", "beat")  # its sweeps replace a message that a dying child took
+        cluster.start("beat")
+        open_competition(host, toy, "after")
+        cluster.processes["worker"].terminate()
+        assert cluster.processes["worker"].wait(60) == 0

@@ -27,6 +27,7 @@ app.conf.update(
     # Together these stop a busy worker from holding a message that an idle one could act on.
     task_acks_late=True,
     worker_prefetch_multiplier=1,
+    worker_pool="foldstack_workers.pool:TaskPool",
     worker_enable_remote_control=False,
     worker_redirect_stdouts=False,
     worker_cancel_long_running_tasks_on_connection_loss=False,

@@ -17,6 +17,7 @@ from tests.support.server import Caller
 SLUG = "stream"
 PATH = f"/competitions/{SLUG}"
 PATIENCE_SECONDS = 180
+UPLOADS_A_TURN = 10  # each team that uploads causes a refit, so teams take turns to keep the run short
 
 
 def open_competition(host, toy, slug, teams=(), **form):
@@ -61,7 +62,7 @@ class Stream:
         return [*futures, self._pool.submit(self._refit, self._team_of(seeds[0]))]
 
     def _team_of(self, seed):
-        return self.teams[seed % len(self.teams)]
+        return self.teams[seed // UPLOADS_A_TURN % len(self.teams)]
 
     def _insist(self, team, path, **arguments):
         """Repeat a request until the server answers it, as a patient client would."""
@@ -144,7 +145,7 @@ class Stream:
     def _audit_teams(self):
         board = {row["name"]: row for row in self.host.call("GET", f"{PATH}/leaderboard")["rows"]}
         public = self.toy.public
-        for team in self.teams:
+        for team in dict.fromkeys(map(self._team_of, self.acknowledged)):
             seeds = [seed for seed in self.acknowledged if self._team_of(seed) is team]
             best = min(log_loss(self.toy.y_test[public], self.toy.arrays(seed)[1][public]) for seed in seeds)
             row = board.get(team.name, {"entries": 0})
