@@ -48,6 +48,12 @@ def rows_of(board: Leaderboard, view: str, seat: Membership | None) -> list[Row]
     return sorted([*rows, *benchmarks], key=lambda row: competition.loss(row["score"]))
 
 
+def own_row_id(view: str, seat: Membership | None, username: str) -> int | str | None:
+    if seat is None or view == "submission":
+        return None
+    return username if view == "person" else seat.team_id
+
+
 def person_rows(submissions: Sequence[Row]) -> list[Row]:
     """People under their best submission, from ranked ones, with the credit of all that they sent."""
     people: dict[str, Row] = {}

@@ -54,7 +54,7 @@ def leaderboard(request: HttpRequest, slug: str) -> HttpResponse:
         "views": views,
         "view": view,
         "ranked": sum(not row.get("benchmark") for row in rows),
-        "mine": seat and {"person": request.user.get_username(), "submission": None}.get(view, seat.team_id),
+        "mine": boards.own_row_id(view, seat, request.user.get_username()),
         "table": table_of_rows(request, rows, columns, "rank" if view == "contribution" else "score"),
         "largest_share": largest(rows, "share"),
         "next_night": next_nightly_time(competition) if competition.phase == "open" else None,

@@ -124,7 +124,7 @@ def _classes(losses: Losses, y: Array, decisions: Array, classes: Sequence[str])
         spot, wrong = losses.spot(classes[label], part), decided[part][decided[part] != label]
         if names_mistakes and len(wrong):
             counts = np.bincount(wrong)
-            spot |= {"mistaken_for": classes[counts.argmax()], "mistaken_share": float(counts.max() / len(part))}
+            spot |= {"mistaken_for": classes[int(counts.argmax())], "mistaken_share": float(counts.max() / len(part))}
         spots.append(spot)
     return sorted(spots, key=_excess, reverse=True)[:SHOWN_CLASSES]
 
