@@ -51,7 +51,9 @@ class Space(Stored):
 
     def link(self, values: Array, member: int | None = None) -> Array:
         if self.task == "regression":
-            return ((formulas.log_values(values) if self.logarithmic else values) - self.centre) / self.scale
+            margin = np.subtract(formulas.log_values(values) if self.logarithmic else values, self.centre, dtype=float)
+            margin *= 1 / self.scale
+            return margin
         floor = np.float32(FLOOR if member is None else self.floors[member])
         odds = values.astype(np.float32) + floor
         if self.task == "binary":
