@@ -1,7 +1,7 @@
 """Columns as text and as numbers. Nothing becomes a number until its role is known."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from foldstack_stacking.truth import Array
 
-Column = pa.ChunkedArray
+Column: TypeAlias = pa.ChunkedArray
 DecimalMark = Literal[".", ","]
 
 MISSING = (
@@ -115,7 +115,7 @@ def looks_numeric(column: Column) -> bool:
         return not pa.types.is_temporal(column.type)
     probe = sample(column)
     parsed = parse_numbers(probe)
-    return len(parsed.wrong) <= np.count_nonzero(~np.isnan(parsed.values))
+    return len(parsed.wrong) <= int(np.count_nonzero(~np.isnan(parsed.values)))
 
 
 def sample(column: Column, size: int = _PROBE_ROWS) -> Column:

@@ -248,7 +248,7 @@ def _typed_features(
 
 def _rare_classes(layout: Layout) -> list[Problem]:
     n_folds = layout.truth.folds.max() + 1
-    counts = np.bincount(layout.truth.y) if layout.classes else []
+    counts = np.bincount(layout.truth.y) if layout.classes else np.empty(0)
     rare = [label for label, count in zip(layout.classes, counts, strict=True) if count < n_folds]
     message = (
         f"These classes have fewer rows than the {n_folds} folds, so some folds lack them: {quoted(rare)}. "

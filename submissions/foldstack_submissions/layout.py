@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -76,7 +76,7 @@ class Layout:
             "layout": {name: getattr(self, name) for name in _SETTINGS},
             "sample": self.sample and {**vars(self.sample), "order": None},
         }
-        arrays = {name: getattr(self.truth, name) for name in _TRUTH_ARRAYS} | {
+        arrays: dict[str, Any] = {name: getattr(self.truth, name) for name in _TRUTH_ARRAYS} | {
             "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
             "train_ids": _pack(self.train_ids),
             "test_ids": None if self.test_ids is None else _pack(self.test_ids),

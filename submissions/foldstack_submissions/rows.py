@@ -136,7 +136,7 @@ def could_be_ids(table: Table, name: str) -> bool:
     values = cells.parse_numbers(probe, table.decimal).values
     fractions = np.count_nonzero(values[np.isfinite(values)] % 1)
     if is_index_name(name) or is_id_name(name):
-        return 2 * fractions < len(probe)
+        return 2 * int(fractions) < len(probe)
     return not fractions and 2 * len(probe.unique()) > len(probe) + 1
 
 

@@ -112,6 +112,7 @@ class SeatOut(Schema):
 
 
 class CompetitionOut(CompetitionBrief, SettingsIn):
+    title: str
     greater_is_better: bool = Field(validation_alias="scorer.greater_is_better")
     closed_at: datetime | None
     problems: list[ProblemOut] = Field(description="Why it was rejected or, for hosts, remarks on its files.")

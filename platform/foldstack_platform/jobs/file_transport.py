@@ -22,12 +22,12 @@ class Channel(virtual.Channel):
     def _messages(self, queue: str) -> list[Path]:
         return sorted(self._folder(queue).glob("*.msg"))
 
-    def _put(self, queue: str, payload: dict[str, Any], **_: Any) -> None:
+    def _put(self, queue: str, message: dict[str, Any], **_: Any) -> None:
         """Publish by rename, so that a reader sees a whole message or none."""
         self._folder(queue).mkdir(exist_ok=True)
         draft = self._folder(queue) / f"{time.time_ns()}_{uuid.uuid4().hex}.draft"
         try:
-            draft.write_text(dumps(payload))
+            draft.write_text(dumps(message))
             draft.rename(draft.with_suffix(".msg"))
         finally:
             draft.unlink(missing_ok=True)

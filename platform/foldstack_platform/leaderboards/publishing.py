@@ -64,7 +64,7 @@ def stack_changes(competition: Competition, team: Team | None, before: dict[str,
     stack = current_stack(competition, team)
     if stack is None:
         return {}
-    earlier = competition.stacks.filter(team=team, number=before.get("stack_number")).first()
+    earlier = competition.stacks.filter(team=team, number=before.get("stack_number", 0)).first()
     known = set(earlier.members.values_list("submission", flat=True)) if earlier else set()
     members = list(stack.members.values_list("submission", "key"))
     new = [key for submission, key in members if submission not in known]

@@ -32,7 +32,7 @@ def submission_rows(competition: Competition, team: Team) -> list[Row]:
     """A team's accepted submissions, with their part in its latest stack."""
     latest = team.stacks.filter(progress=Progress.DONE).values("pk")[:1]
     parts = {
-        part.pop("submission"): part
+        part["submission"]: {name: value for name, value in part.items() if name != "submission"}
         for part in Member.objects.filter(stack=latest).values(
             "submission", "weight", "share", within_noise=F("details__within_noise_of_best")
         )
@@ -96,6 +96,6 @@ def benchmark_rows(competition: Competition, score: str) -> list[Row]:
     return [{**row, "rank": None} for row in ranked(competition, rows)]
 
 
-def movers(rows: Iterable[Row]) -> list[Mapping[str, Any]]:
+def movers(rows: Iterable[Row]) -> list[Row]:
     moved = [{key: row[key] for key in ("name", "rank", "movement")} for row in rows if row["movement"]]
     return sorted(moved, key=lambda row: -abs(row["movement"]))[:10]

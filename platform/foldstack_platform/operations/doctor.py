@@ -44,14 +44,20 @@ def examine() -> Iterator[Finding]:
         if down & needs:
             down.add(part)
             continue
-        try:
-            fault = fault_of(part) if part in CURES else None
-            level, message = ("error", f"{fault.rstrip('.')}. {CURES[part]}") if fault else check()
-        except Exception as error:  # one broken part must not hide the others
-            level, message = "error", f"{type(error).__name__}: {error}"
+        level: Level
+        level, message = _outcome(part, check)
         if level == "error":
             down.add(part)
         yield Finding(part, level, redact(message))
+
+
+def _outcome(part: str, check: Callable[[], Outcome]) -> Outcome:
+    if part in CURES and (fault := fault_of(part)):
+        return "error", f"{fault.rstrip('.')}. {CURES[part]}"
+    try:
+        return check()
+    except Exception as error:  # one broken part must not hide the others
+        return "error", f"{type(error).__name__}: {error}"
 
 
 def _disk() -> Outcome:

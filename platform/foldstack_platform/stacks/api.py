@@ -22,10 +22,10 @@ EffortName = Literal["quick", "full"]
 class RefitIn(Input):
     effort: EffortName = "full"
     scope: ScopeName = "team"
-    learners: list[str] | None = Field(None, max_length=30, description="The meta-learners, by name.")
-    levels: int | None = Field(None, ge=1, le=4)
+    learners: list[str] | None = Field(default=None, max_length=30, description="The meta-learners, by name.")
+    levels: int | None = Field(default=None, ge=1, le=4)
     passthrough: Literal["all", "none"] | list[str] | None = Field(
-        None, description="All, none or some of the original features."
+        default=None, description="All, none or some of the original features."
     )
 
 

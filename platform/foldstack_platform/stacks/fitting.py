@@ -15,7 +15,7 @@ from foldstack_platform.leaderboards.hidden import score_on
 from foldstack_platform.leaderboards.models import Entry
 from foldstack_platform.leaderboards.publishing import publish_live
 from foldstack_platform.stacks.defaults import offer_as_default
-from foldstack_platform.stacks.models import Member, Stack, member_keys
+from foldstack_platform.stacks.models import Effort, Member, Stack, member_keys
 from foldstack_platform.stacks.queries import has_lapsed_member, stacks_of
 from foldstack_platform.stacks.requests import fingerprint_inputs
 from foldstack_platform.submissions.models import Submission
@@ -52,7 +52,7 @@ def fit_and_publish(stack: Stack, lease: Lease) -> None:
         {key: predictions_of(submission) for key, submission in members.items()},
         features=features,
         test_features=load_frame(competition.test_features_file),
-        effort=stack.effort,
+        effort="full" if stack.effort == Effort.FULL else "quick",
         parents=parents_among(members),
         **stack.options,
     )

@@ -63,8 +63,8 @@ def submit(
     if oof is not None:
         options, parents = form.reading_options(), form.parent_ids()
         return Status(202, intake.submit_predictions(**shared, oof=oof, test=test, options=options, parents=parents))
-    settings = {"catalogue": form.catalogue, "parameters": form.model_parameters(), "test_from": form.test_from}
-    return Status(202, submit_model(**shared | settings, model=model))
+    shared |= {"catalogue": form.catalogue, "parameters": form.model_parameters(), "test_from": form.test_from}
+    return Status(202, submit_model(**shared, model=model))
 
 
 @router.get("/submissions/{submission_id}", response=answers(SubmissionDetail), url_name="submission")

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from foldstack_submissions.predictions import Reading, read_submission
-
 from foldstack_platform.competitions.data import load_labels, load_layout
 from foldstack_platform.fields import finite
 from foldstack_platform.files.cache import store_array
@@ -19,6 +17,7 @@ from foldstack_platform.submissions.screening import screen_arrival
 from foldstack_stacking.diagnostics import diagnose_member
 from foldstack_stacking.problems import Refusal
 from foldstack_stacking.scoring import score_oof
+from foldstack_submissions.predictions import Reading, read_submission
 
 
 def _read(upload: Submission | Trial, folder: Path) -> Reading:

@@ -16,7 +16,7 @@ def calibrate(sample: Sample) -> Sample:
     """Map each raw-score member through a logistic curve. The given sample's arrays are taken over."""
     if sample.truth.task == "regression":
         return sample
-    raw = [j for j in np.flatnonzero(sample.informative) if not are_probabilities(sample.oof.raw(j))]
+    raw = [j for j in np.flatnonzero(sample.informative).tolist() if not are_probabilities(sample.oof.raw(j))]
     if not raw:
         return sample
     curves = {j: _logistic_curve(sample.oof.raw(j), sample.oof.raw(TARGET)) for j in raw}

@@ -40,7 +40,7 @@ class Evidence:
         among = covariance[np.ix_(self.panel, self.panel)]
         weights = np.zeros((2, len(covariance)))
         weights[0, self.member] = weights[1, TARGET] = 1
-        towards = covariance[np.ix_(self.panel, [self.member, TARGET])]
+        towards = covariance[np.ix_(self.panel, np.array([self.member, TARGET]))]
         weights[:, self.panel] = -np.linalg.solve(among + 1e-10 * np.diag(among.diagonal()), towards).T
         return weights
 

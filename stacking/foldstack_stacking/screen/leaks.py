@@ -82,7 +82,7 @@ class LeakSearch:
     def _peel(self, precision: Array, towards: Array) -> Iterator[tuple[int, float]]:
         """Each member as it goes, and roughly its overlap with the error of those that remain."""
         gone = np.isin(self.crowd, self.references)
-        for _ in range(min(MAX_PEELED, np.count_nonzero(~gone))):
+        for _ in range(min(MAX_PEELED, int(np.count_nonzero(~gone)))):
             i = np.argmax(np.where(gone, -np.inf, precision @ towards))
             yield self.crowd[i], self._overlaps(precision, towards)[i]
             precision = precision - np.outer(precision[i], precision[i] / precision[i, i])

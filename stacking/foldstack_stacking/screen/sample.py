@@ -130,7 +130,7 @@ def _sample_size(truth: Truth, n_members: int) -> int:
     size = int(np.clip(CELLS // (n_members * _width(truth)), MIN_ROWS, MAX_ROWS))
     if truth.task != "binary":
         return size
-    positives = np.count_nonzero(truth.y)
+    positives = int(np.count_nonzero(truth.y))
     rarer = max(1, min(positives, len(truth.y) - positives))
     return int(np.clip(RARE_ROWS * len(truth.y) // rarer, size, 5 * size))
 

@@ -113,7 +113,7 @@ class Hearing:
     def _fading(self) -> float | None:
         """The least that the variance ratio can plausibly be."""
         fading = self.evidence.fading
-        return fading and math.exp(min(fading.low(LIKELY), 50)) / (2 if self.drifting else 1)
+        return None if fading is None else math.exp(min(fading.low(LIKELY), 50)) / (2 if self.drifting else 1)
 
     def _fades(self) -> str | None:
         fading, evidence = self._fading(), self.evidence

@@ -98,7 +98,7 @@ def spread(name: str, columns: list[pa.Array]) -> dict[str, Column]:
 
 def choose_sheet(name: str, lengths: Mapping[str, int], hints: Hints) -> str:
     """Pick among a workbook's sheets, given their row counts: by request, by name, then by length."""
-    if hints.sheet in lengths:
+    if hints.sheet and hints.sheet in lengths:
         return hints.sheet
     named = [sheet for sheet in lengths if hints.side and side_of(sheet) == hints.side]
     sheets = named or list(lengths)

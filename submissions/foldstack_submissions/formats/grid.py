@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import chain, repeat
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -115,7 +115,9 @@ def _is_header(top: list[str], body: list[Column], hints: Hints) -> bool:
     if any(kind == "decimal" and cell.strip() not in hints.names for kind, cell in zip(kinds, top, strict=True)):
         return False
     # pandas numbers unnamed columns. Taking that row for data would shift every prediction by one.
-    numbered = [(cell.strip(), under) for cell, under in zip_longest(top, below, fillvalue=set()) if cell]
+    numbered = [
+        (cell.strip(), under) for cell, under in zip(top, chain(below, repeat(set[str]())), strict=False) if cell
+    ]
     if all(cell == str(at) and "integer" not in under for at, (cell, under) in enumerate(numbered)):
         return True
     n_rows = len(body[0])
