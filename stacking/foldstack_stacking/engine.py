@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 
 Parents = Mapping[str, Sequence[str]]
 
+# So many members judge one another well enough, and reference models would take longer than a quick refit.
+CROWD = 20
+
 
 def stack(
     oof: Mapping[str, Any],
@@ -59,7 +62,8 @@ def stack(
     truth, classes = inputs.widen_classes(*inputs.read_truth(y, folds, task, metric, ordered, groups, times), named)
     members = inputs.read_predictions(truth, named, test)
     frame, test_frame = inputs.read_features(members, features, test_features)
-    held = _screen(truth, members, frame, test_frame, parents) if screen else {}
+    wants_references = effort == "full" or len(members) < CROWD
+    held = _screen(truth, members, frame if wants_references else None, test_frame, parents) if screen else {}
     result = fit_stack(
         truth,
         {name: member for name, member in members.items() if name not in held},
