@@ -73,7 +73,10 @@ def test_rejected_files_are_explained_and_the_form_remembers_its_settings(host, 
     create(host, toy.files(), target_column="label", n_folds=7)
     run_jobs()
     page = read(host, "/c/toy/")
-    assert "These files cannot be used" in page and Competition.objects.get().problems[0]["message"] in page
+    assert (
+        "These files cannot be used" in page
+        and Competition.objects.get().problems[0]["message"].replace("`", "") in page
+    )
     assert host.browser.get("/new/?again=toy").context["form"]["n_folds"].value() == 7
 
 

@@ -5,7 +5,7 @@ from django.test import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldstack_platform.pages.templatetags.pages import markdown, percent, score, signed
+from foldstack_platform.pages.templatetags.pages import markdown, percent, score, signed, with_code
 from tests.support.pages import press, text_of
 
 
@@ -33,6 +33,10 @@ def test_a_shown_score_reads_back_as_its_value(value):
 
 def test_a_share_that_rounds_to_nothing_has_no_sign():
     assert (percent(0.1234), percent(-1e-9)) == ("12.3%", "0.0%")
+
+
+def test_a_message_sets_backticks_as_code_and_keeps_the_rest_as_text():
+    assert with_code("<b> needs `a<b`") == "&lt;b&gt; needs <code>a&lt;b</code>"
 
 
 def test_markdown_keeps_its_formatting_and_loses_whatever_could_run():

@@ -51,7 +51,7 @@ def test_each_model_of_a_bulk_upload_gets_its_own_verdict(host, toy):
     run_jobs("score")
     page = read(host, batch)
     assert "1 accepted" in page and "1 rejected" in page
-    assert Submission.objects.get(name="bad").problems[0]["message"] in page
+    assert Submission.objects.get(name="bad").problems[0]["message"].replace("`", "") in page
 
 
 def test_the_code_samples_are_for_this_server_and_competition(host, toy, settings):

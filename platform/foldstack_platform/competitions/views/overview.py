@@ -52,7 +52,7 @@ def home(request: PageRequest) -> HttpResponse:
 def overview(request: PageRequest, slug: str) -> HttpResponse:
     competition = get_competition(request.user, slug)
     seat = seat_of(request.user, competition)
-    context = {"competition": competition, "seat": seat, "live": competition.pending}
+    context: dict[str, Any] = {"competition": competition, "seat": seat, "live": competition.pending}
     if competition.state != "ready":
         return render(request, "competitions/unready.html", context)
     context |= {

@@ -1,6 +1,7 @@
 """`{% load pages %}`: numbers, times, Markdown and icons, written the same way on every page."""
 
 import math
+import re
 from datetime import UTC, datetime, tzinfo
 
 import nh3
@@ -8,7 +9,7 @@ from django import template
 from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.core.paginator import Page
 from django.templatetags.static import static
-from django.utils.html import format_html
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
@@ -77,6 +78,12 @@ def markdown(text: str) -> SafeString:
         set_tag_attribute_values={"pre": {"tabindex": "0"}},  # long lines scroll, so the keyboard must reach them
     )
     return mark_safe(html)
+
+
+@register.filter
+def with_code(message: str) -> SafeString:
+    """A problem's message, with what it puts in backticks set as code."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
 
 
 @register.simple_tag
