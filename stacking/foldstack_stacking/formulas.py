@@ -75,7 +75,11 @@ def _one_against_rest(formula: Callable[[Array, Array], float], y: Array, scores
 
 def _share_below(ordered: Array, values: Array) -> Array:
     """The share of `ordered` under each value, with ties counted as half."""
-    return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / (2 * len(ordered))
+    below = np.searchsorted(ordered, values, "left")
+    tied = np.flatnonzero(ordered.take(below, mode="clip") == values)
+    shares = below / len(ordered)
+    shares[tied] += (np.searchsorted(ordered, values[tied], "right") - below[tied]) / (2 * len(ordered))
+    return shares
 
 
 def _binary_auc(positive: Array, scores: Array) -> float:

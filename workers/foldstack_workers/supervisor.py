@@ -27,7 +27,8 @@ def supervise(commands: Mapping[str, Sequence[str]]) -> None:
     def start(name: str) -> subprocess.Popen[bytes]:
         started[name] = time.monotonic()
         environment = {**os.environ, LIFELINE: str(lifeline)}
-        return subprocess.Popen(commands[name], env=environment, pass_fds=[lifeline], start_new_session=True)
+        # A group of its own, but not a session: Linux weighs nice values only within one session.
+        return subprocess.Popen(commands[name], env=environment, pass_fds=[lifeline], process_group=0)
 
     started: dict[str, float] = {}
     children = {name: start(name) for name in commands}

@@ -10,6 +10,7 @@ from django.template.loader import render_to_string
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from foldstack_platform.errors import Forbidden, NotFound, status_of
+from foldstack_platform.outages import outage_behind, outage_status
 from foldstack_platform.rest.failures import error_response
 from foldstack_stacking.problems import Refusal
 
@@ -29,7 +30,7 @@ def failure(request: HttpRequest, refusal: Refusal, status: int) -> HttpResponse
     if request.path.startswith("/api/"):
         return error_response(refusal, status)
     context = {"status": status, "heading": HEADINGS.get(status, "That did not work"), "problems": refusal.problems}
-    if status in (HTTPStatus.BAD_REQUEST, HTTPStatus.INTERNAL_SERVER_ERROR):
+    if status == HTTPStatus.BAD_REQUEST or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
         # Drawn without the request: its host, its session or the database may be what failed.
         return HttpResponse(render_to_string("pages/error.html", context), status=status)
     return render(request, "pages/error.html", context, status=status)
@@ -75,6 +76,8 @@ class RefusalMiddleware:
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         """A refused button leads back to its page, with the reason on top. Anything else gets an error page."""
+        if outage := outage_behind(error):
+            return failure(request, Refusal([outage]), outage_status(outage))
         if not isinstance(error, Refusal):
             return None
         origin = request.headers.get("Referer", "")

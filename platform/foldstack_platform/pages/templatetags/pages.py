@@ -1,6 +1,5 @@
 """`{% load pages %}`: numbers, times, Markdown and icons, written the same way on every page."""
 
-import math
 import re
 from datetime import UTC, datetime, tzinfo
 
@@ -13,39 +12,23 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
+from foldstack_stacking.report.words import MISSING, percent, score
+
 register = template.Library()
 
-MISSING = "\N{EN DASH}"
-MINUS = "\N{MINUS SIGN}"
 # Images are left out: the content security policy would block any from another site.
 _MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("image")
 _TAGS = nh3.ALLOWED_TAGS - {"img", "map", "area", "header", "footer", "nav", "aside"}
 
 
-@register.filter
-def score(value: object) -> str:
-    """Five decimals near 1, fewer for large values and more for tiny ones. A dash where there is no number."""
-    if not isinstance(value, int | float) or not math.isfinite(value):
-        return MISSING
-    size = abs(value)
-    if size and not 1e-3 <= size < 1e12:
-        return f"{value:.3g}".replace("-", MINUS)
-    decimals = max(0, 6 - len(str(int(size))))
-    return f"{value:,.{decimals}f}".replace("-", MINUS)
+register.filter(score)
+register.filter(percent)
 
 
 @register.filter
 def signed(value: object) -> str:
     """A difference of scores, with its sign."""
     return f"+{score(value)}" if isinstance(value, int | float) and value > 0 else score(value)
-
-
-@register.filter
-def percent(value: object, decimals: int = 1) -> str:
-    """A fraction as a percentage: 0.123 is 12.3%."""
-    if not isinstance(value, int | float) or not math.isfinite(value):
-        return MISSING
-    return f"{value:z,.{decimals}%}".replace("-", MINUS)
 
 
 @register.filter
