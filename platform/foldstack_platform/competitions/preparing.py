@@ -4,8 +4,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from foldstack_submissions.dataset import Dataset, Setup, read_dataset
-
 from foldstack_platform.competitions.data import store_frame, store_labels
 from foldstack_platform.competitions.models import Competition, ReferenceModel
 from foldstack_platform.files.cache import store_array
@@ -16,6 +14,7 @@ from foldstack_platform.leaderboards.publishing import publish_live
 from foldstack_stacking.folds import fingerprint
 from foldstack_stacking.screen.references import train_references
 from foldstack_submissions import export
+from foldstack_submissions.dataset import Dataset, Setup, read_dataset
 
 
 def prepare_competition(competition: Competition, lease: Lease) -> None:

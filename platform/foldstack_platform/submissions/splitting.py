@@ -1,7 +1,5 @@
 """The job that turns a bulk upload into one submission per model."""
 
-from foldstack_submissions.bulk import Part, split_upload
-
 from foldstack_platform.competitions.data import load_layout
 from foldstack_platform.errors import storable
 from foldstack_platform.files.sources import optional_source, source_of
@@ -11,6 +9,7 @@ from foldstack_platform.jobs.models import Progress
 from foldstack_platform.submissions.intake import queue_job, require_room
 from foldstack_platform.submissions.models import Batch, Submission
 from foldstack_stacking.problems import Problem, Refusal
+from foldstack_submissions.bulk import Part, split_upload
 
 
 def split_batch(batch: Batch, lease: Lease) -> None:
