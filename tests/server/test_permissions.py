@@ -91,9 +91,9 @@ def test_each_role_gets_past_its_own_doors_only():
     toy = Toy(rows=200, features=True)
     cast = make_cast(toy)
     values = world.fill(cast, toy)
-    assert faults_in(people_of(cast), values) == {}
+    assert not (faults := faults_in(people_of(cast), values)), str(faults)
     close(cast.host)
-    assert faults_in(people_of(cast), values) == {}
+    assert not (faults := faults_in(people_of(cast), values)), str(faults)
 
 
 VOLATILE = re.compile(

@@ -65,5 +65,6 @@ def change_settings(*, actor: User, competition: Competition, settings: Mapping[
 
 def close_now(*, actor: User, competition: Competition) -> Competition:
     """Move the deadline to this moment. The scheduler then runs the close like any other."""
+    require_host(actor, competition)
     require_open(competition)
     return change_settings(actor=actor, competition=competition, settings={"ends_at": timezone.now()})

@@ -33,9 +33,9 @@ def enter_stack(*, actor: User, stack: Stack) -> Entry:
     """Score a team's stack on the public rows now, for one unit of quota."""
     with locked(stack.competition) as competition:
         stack = get_stack(actor, stack.pk)
-        team = require_competitor(actor, competition).team
-        if stack.team_id != team.pk:
+        if stack.team_id != require_member(actor, competition).team_id:
             raise Forbidden.of("not_your_stack", "Only its own team can enter a stack.")
+        team = require_competitor(actor, competition).team
         require_published(stack)
         if not competition.public_labels:
             raise Conflict.of("no_hidden_rows", "This competition has no solution file to score a stack on.")

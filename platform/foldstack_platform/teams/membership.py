@@ -119,8 +119,8 @@ def leave_team(*, actor: User, competition: Competition) -> None:
 
 def rename_team(*, actor: User, competition: Competition, name: str) -> Team:
     with locked(competition) as competition:
-        require_open(competition)
         team = require_owner(actor, competition).team
+        require_open(competition)
         record(competition, actor, "team renamed", f"{team.name} to {name}")
         _save_under_name(team, name.strip())
         publish_live(competition)
