@@ -97,8 +97,9 @@ def test_each_role_gets_past_its_own_doors_only():
 
 
 VOLATILE = re.compile(
-    rb"\d{4}-\d\d-\d\d[T ][\d:.]+|\d\d:\d\d(:\d\d)?|[\w-]{64}|fs_[\w-]{5}|"  # times, form tokens, token prefixes
-    rb'"fit_seconds": [\d.e-]+|[\d.]+(\xc2\xa0| )(ms|s|seconds?|minutes?)\b( ago)?|\b(just )?now\b'
+    rb"<time .*?</time>|\d{4}-\d\d-\d\d[T ][\d:.]+|\d\d:\d\d(:\d\d)?|"  # times
+    rb'"fit_seconds": [\d.e-]+|[\d.]+(\xc2\xa0| )(ms|s)\b|'  # durations
+    rb"[\w-]{64}|fs_[\w-]{5}"  # form tokens, and the prefixes of API tokens
 )
 
 
