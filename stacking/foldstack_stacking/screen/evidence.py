@@ -110,14 +110,15 @@ class Evidence:
         """The log of the variance that the member shares with the target, over its whole variance on the test rows.
 
         Averaging fold models removes only noise, which the target does not share, so for an honest model this is
-        at most 0. Where the crowd's test predictions narrow too, the rows differ, and that much is forgiven.
+        at most 0. Where the others' test predictions narrow too, the rows differ, and that much is forgiven.
         """
         oof, test = self.sample.oof, self.sample.test
-        if test is None or not self.sample.tested[self.member]:
+        # Everyone, not just the crowd, which peeling may have thinned to nobody.
+        peers = np.setdiff1d(np.flatnonzero(self.sample.tested & self.sample.informative), self.member)
+        if test is None or not self.sample.tested[self.member] or not len(peers):
             return None
         shared = oof.covariance[self.member, TARGET] / (oof.spread[self.member] * oof.spread[TARGET])
-        peers = self.panel[self.sample.tested[self.panel]]
-        usual = np.median(oof.spread[peers] / test.spread[peers]) if len(peers) else 1.0
+        usual = np.median(oof.spread[peers] / test.spread[peers])
         fall = estimates.log_variance(oof.values[self.member], self.sample.groups)
         fall -= estimates.log_variance(test.values[self.member])
         return Estimate(fall.value + 2 * np.log(max(abs(shared), TINY) / max(usual, 1)), fall.error)

@@ -149,8 +149,8 @@ class Hearing:
 
     def _narrows(self) -> str | None:
         narrowing = self.evidence.narrowing
-        unsure = self.drifting or not len(self.evidence.crowd)
-        if narrowing is None or narrowing.low(3) < math.log(1.5 if unsure else 1.05):
+        # Under drift, an honest model that cannot extrapolate narrows too.
+        if narrowing is None or self.drifting or narrowing.low(3) < math.log(1.05):
             return None
         return (
             f"The test predictions vary at most {math.exp(-narrowing.value):.0%} as much as they would "
