@@ -54,9 +54,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--peers", type=Path, help="the interpreter that has requirements-peers.txt installed")
     parser.add_argument("--all-rounds", action="store_true")
+    parser.add_argument("--only", help="one metric")
     options = parser.parse_args()
+    cases = [case for case in CASES if options.only in (None, case[1])]
     header = ["Metric", "Shape", "Held", "quick (s)", "summary() (s)", "Peer (s)", "Peer rounds timed", "Speed-up"]
-    print_table(header, (measure(case, options.peers, options.all_rounds) for case in CASES))
+    print_table(header, (measure(case, options.peers, options.all_rounds) for case in cases))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """What a meta-learner reads: members' predictions on some rows, in blocks that folds share."""
 
+import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -14,6 +16,7 @@ from .truth import Array
 T = TypeVar("T")
 
 CHUNK_CELLS = 1 << 20
+MAX_THREADS = 4
 
 
 @dataclass(eq=False)
@@ -29,7 +32,7 @@ class Sheet:
     memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def link(self, member: int) -> Array:
-        return self.space.link(self.members[member].take(self.rows, axis=0), member)
+        return self.space.link(self.members[member].take(self.rows, axis=0, mode="clip"), member)
 
     @cached_property
     def anchor(self) -> Array:
@@ -45,8 +48,15 @@ class Sheet:
         members that correlate at 0.999.
         """
         deviations = np.empty((len(self.members), *self.anchor.shape), np.float32)
-        for member, row in enumerate(deviations):
-            np.subtract(self.link(member), self.anchor, out=row, casting="same_kind")
+
+        def fill(members: range) -> None:
+            for member in members:
+                np.subtract(self.link(member), self.anchor, out=deviations[member], casting="same_kind")
+
+        # Picking rows waits on memory, not on the interpreter, so threads share it well.
+        threads = min(os.cpu_count() or 1, MAX_THREADS, 1 + deviations.size // CHUNK_CELLS)
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(fill, (range(first, len(deviations), threads) for first in range(threads))))
         return deviations
 
     @cached_property

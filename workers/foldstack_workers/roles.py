@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from celery.signals import after_task_publish
 from django.db import connections
+from threadpoolctl import threadpool_limits
 
 from foldstack_platform.jobs.broker import sender
 from foldstack_platform.jobs.kinds import KINDS
@@ -28,6 +29,7 @@ def run_worker(queues: Sequence[str], concurrency: int) -> None:
     if "train" in queues:
         report_worker()
     sender().send(SWEEP_TASK, CLOCK_QUEUE)  # what the last worker left behind need not wait for beat
+    threadpool_limits(1, "blas")  # its threads spin too, and gain little on a stack's small matrices
     connections.close_all()
     app.steps["consumer"].add(WorkerPulse)
     app.worker_main(
