@@ -24,7 +24,7 @@ from foldstack_submissions.predictions import read_submission
 from foldstack_submissions.tables import Source
 from tests.support.server import PENDING, Caller, Server, wait_for
 
-RUNS = 3
+RUNS = 5
 MEMBERS = 20
 
 

@@ -1,8 +1,6 @@
 """What a meta-learner reads: members' predictions on some rows, in blocks that folds share."""
 
-import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -11,12 +9,12 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .space import Space, evenly
+from .threads import map_in_threads
 from .truth import Array
 
 T = TypeVar("T")
 
 CHUNK_CELLS = 1 << 20
-MAX_THREADS = 4
 
 
 @dataclass(eq=False)
@@ -49,14 +47,10 @@ class Sheet:
         """
         deviations = np.empty((len(self.members), *self.anchor.shape), np.float32)
 
-        def fill(members: range) -> None:
-            for member in members:
-                np.subtract(self.link(member), self.anchor, out=deviations[member], casting="same_kind")
+        def fill(member: int) -> None:
+            np.subtract(self.link(member), self.anchor, out=deviations[member], casting="same_kind")
 
-        # Picking rows waits on memory, not on the interpreter, so threads share it well.
-        threads = min(os.cpu_count() or 1, MAX_THREADS, 1 + deviations.size // CHUNK_CELLS)
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(fill, (range(first, len(deviations), threads) for first in range(threads))))
+        map_in_threads(fill, range(len(deviations)), deviations.size)
         return deviations
 
     @cached_property

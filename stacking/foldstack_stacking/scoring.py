@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .metrics import Metric, get_metric
+from .threads import map_in_threads
 from .truth import Array, Truth
 
 
@@ -28,10 +29,11 @@ def score_folds(metric: Metric, y: Array, predictions: Array, fold: Array) -> Sc
         return metric.score(y.compress(mask), predictions.compress(mask, axis=0))
 
     scored = fold >= 0
-    per_fold = [score(fold == number) for number in np.flatnonzero(np.bincount(fold[scored]))]
+    masks = [scored, *(fold == number for number in np.flatnonzero(np.bincount(fold[scored])))]
+    overall, *per_fold = map_in_threads(score, masks, len(y))
     defined = [value for value in per_fold if math.isfinite(value)]
     return Scores(
-        overall=score(scored),
+        overall=overall,
         per_fold=[value if math.isfinite(value) else None for value in per_fold],
         spread=float(np.std(defined, ddof=1)) if len(defined) > 1 else None,
     )

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from foldstack_stacking.threads import map_in_threads
 from foldstack_stacking.truth import Array
 
 Column: TypeAlias = pa.ChunkedArray
@@ -74,12 +75,17 @@ def text_column(values: list[str]) -> Column:
     return pa.chunked_array([values], pa.string())
 
 
+def cast_in_threads(column: Column, kind: pa.DataType, safe: bool = True) -> Array:
+    chunks = map_in_threads(lambda chunk: chunk.cast(kind, safe=safe), column.chunks, len(column))
+    return pa.chunked_array(chunks, kind).to_numpy()
+
+
 def cast_floats(column: Column) -> Array | None:
     """The column as float64, if every cell is a number written the plain way."""
     try:
         # A failing cast still visits every cell, slowly, so a few cells are tried first.
         column[:_PROBE_ROWS].cast(pa.float64(), safe=False)
-        return column.cast(pa.float64(), safe=False).to_numpy()
+        return cast_in_threads(column, pa.float64(), safe=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
 

@@ -118,7 +118,7 @@ def _canonical_integers(column: Column) -> Array | None:
         if not pc.all(pc.equal(column.filter(pc.starts_with(column, "0")), "0"), min_count=0).as_py():
             return None
     try:
-        return column.cast(pa.int64()).to_numpy()
+        return cells.cast_in_threads(column, pa.int64())
     except pa.ArrowInvalid:
         return None
 

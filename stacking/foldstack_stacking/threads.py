@@ -1,0 +1,21 @@
+"""Spreading NumPy and Arrow calls, which release the interpreter's lock, over the cores."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CELLS_PER_THREAD = 1 << 18  # less than this is done sooner than a thread starts
+MAX_THREADS = 4  # the work waits on memory, so more add nothing
+
+
+def map_in_threads(work: Callable[[T], R], items: Iterable[T], cells: int) -> list[R]:
+    """`cells` is the size of the whole job."""
+    threads = min(os.cpu_count() or 1, MAX_THREADS, cells // CELLS_PER_THREAD)
+    if threads < 2:
+        return list(map(work, items))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))
