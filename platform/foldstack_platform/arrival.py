@@ -1,4 +1,4 @@
-"""When the current request arrived. That moment decides a deadline, however long its files take to store."""
+"""When the current request arrived. That moment decides a deadline, however long it then queues."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -7,6 +7,7 @@ from datetime import datetime
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
+ARRIVED_AT = "foldstack.arrived_at"  # in the WSGI environment, where no header can put it
 _arrival: ContextVar[datetime | None] = ContextVar("arrival", default=None)
 
 
@@ -16,7 +17,7 @@ def arrived_at() -> datetime:
 
 def stamp_arrival(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     def middleware(request: HttpRequest) -> HttpResponse:
-        token = _arrival.set(timezone.now())
+        token = _arrival.set(request.META.get(ARRIVED_AT) or timezone.now())
         try:
             return respond(request)
         finally:

@@ -9,13 +9,15 @@ from typing import Any
 
 from django.conf import settings
 from django.urls import get_resolver
+from django.utils import timezone
 from waitress.buffers import OverflowableBuffer
 from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
 from waitress.server import create_server
-from waitress.task import ThreadedTaskDispatcher
+from waitress.task import ThreadedTaskDispatcher, WSGITask
 from waitress.utilities import RequestEntityTooLarge
 
+from foldstack_platform.arrival import ARRIVED_AT
 from foldstack_platform.errors import TooLarge
 from foldstack_platform.operations.housekeeping import tidy_in_background
 from foldstack_platform.rest.failures import error_response, response_to
@@ -69,6 +71,7 @@ class Parser(HTTPRequestParser):
 
     def received(self, data: bytes) -> int:
         consumed = super().received(data)
+        self.last_byte_at = timezone.now()
         if isinstance(self.error, RequestEntityTooLarge):
             message = f"A request may hold {MAX_REQUEST_BYTES:,} bytes, and one file {MAX_FILE_BYTES:,}. Send less."
             self.error = EarlyAnswer(error_response(TooLarge.of("file_too_large", message)))
@@ -77,8 +80,16 @@ class Parser(HTTPRequestParser):
         return consumed
 
 
+class Task(WSGITask):
+    def get_environment(self) -> dict[str, Any]:
+        """In a rush, an upload that beat the deadline may get its thread only after it."""
+        environment = super().get_environment()
+        environment[ARRIVED_AT] = self.request.last_byte_at
+        return environment
+
+
 class Channel(HTTPChannel):
-    parser_class = Parser
+    parser_class, task_class = Parser, Task
 
     def writable(self) -> bool:
         """Wait for a thread that is sending its answer. The stock loop spins meanwhile, starving that thread."""

@@ -2,8 +2,13 @@
 
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -70,6 +75,23 @@ def test_behind_tls_only_the_proxy_can_vouch_for_a_request(tmp_path):
         # All of 127/8 is loopback on Linux, so this is another sender on the same machine.
         with httpx.Client(transport=httpx.HTTPTransport(local_address="127.0.0.2")) as not_the_proxy:
             assert not_the_proxy.get(login, headers=forwarded).status_code == 301
+
+
+def test_uploads_that_beat_the_deadline_count_though_they_queue_past_it(tmp_path, toy):
+    with Cluster(tmp_path, environment_for(tmp_path)) as cluster, ThreadPoolExecutor(8) as pool:
+        cluster.define("worker", "worker", "--queue", "refit")
+        (host,) = cluster.add_users("host")
+        cluster.start()
+        open_competition(host, toy, "toy")
+        upload = partial(host.post, "/competitions/toy/submissions", data={"name": "model"}, files=toy.model(1))
+        deadline = datetime.now(UTC) + timedelta(seconds=5)
+        host.call("PATCH", "/competitions/toy", json={"ends_at": deadline.isoformat()})
+        with closing(sqlite3.connect(tmp_path / "foldstack.sqlite3")) as database:
+            database.execute("BEGIN IMMEDIATE")  # every upload thread now waits, and the other uploads wait for those
+            sent = [pool.submit(upload) for _ in range(8)]
+            wait_for(lambda: datetime.now(UTC) > deadline)
+        assert [answer.result().status_code for answer in sent] == [202] * 8
+        assert upload().json()["problems"][0]["code"] == "closed"
 
 
 @pytest.fixture
