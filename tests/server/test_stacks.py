@@ -11,6 +11,8 @@ from foldstack_platform.competitions.models import Competition
 from foldstack_platform.leaderboards.models import Round
 from foldstack_platform.leaderboards.schedule import start_due_rounds
 from foldstack_platform.stacks.models import Stack
+from foldstack_platform.stacks.requests import queue_stack
+from foldstack_platform.teams.models import Team
 from foldstack_stacking.model import FittedStack
 from tests.support.hosted import run_night
 from tests.support.people import run_jobs
@@ -125,6 +127,13 @@ def test_night_runs_once_and_is_skipped_only_for_the_same_members(team, toy):
 
     first = team.get("/competitions/toy/leaderboards")["items"][-1]
     assert len(team.get(f"/competitions/toy/leaderboard?id={first['id']}")["rows"]) == 4
+
+
+def test_automatic_refit_with_nothing_new_leaves_the_nights_leaderboard_standing(team):
+    run_night(1)
+    queue_stack(Competition.objects.get(), Team.objects.get(), "quick", Stack.Trigger.AUTOMATIC)
+    run_jobs()
+    assert team.get("/competitions/toy/leaderboard")["kind"] == "nightly"
 
 
 @pytest.mark.parametrize(

@@ -68,9 +68,9 @@ def _screened_members(stack: Stack, lease: Lease) -> tuple[str, dict[str, Submis
     candidates = list(scored.prefetch_related("admissions", "parents"))
     verdicts = screen_again(competition, stack.scope, candidates)
     with lease.writing():
-        record_verdicts(stack.scope, candidates, verdicts)
+        if record_verdicts(stack.scope, candidates, verdicts):
+            publish_live(competition)
         admitted = set(admitted_submissions(competition, team).values_list("pk", flat=True))
-        publish_live(competition)
     return inputs, member_keys(submission for submission in candidates if submission.pk in admitted)
 
 

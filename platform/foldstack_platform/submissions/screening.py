@@ -80,8 +80,9 @@ def parents_among(members: Mapping[str, Submission]) -> dict[str, list[str]]:
     return {key: parents for key, parents in declared.items() if parents}
 
 
-def record_verdicts(scope: str, submissions: Sequence[Submission], verdicts: Mapping[str, Verdict]) -> None:
-    """Call it under the competition's lock: a reviewer may have decided while the screen ran."""
+def record_verdicts(scope: str, submissions: Sequence[Submission], verdicts: Mapping[str, Verdict]) -> bool:
+    """Whether any changed. Call it under the competition's lock: a reviewer may have decided while the screen ran."""
+    changed = False
     present = Submission.objects.filter(pk__in=[submission.pk for submission in submissions])
     current = present.only("holds").prefetch_related("admissions").in_bulk()
     for submission in current.values():
@@ -94,3 +95,5 @@ def record_verdicts(scope: str, submissions: Sequence[Submission], verdicts: Map
                 admission.findings = [problem.as_dict() for problem in verdict.problems]
         if admission.pk is None or before != (admission.findings, admission.duplicate_of_id):
             admission.settle()
+            changed = True
+    return changed
