@@ -6,7 +6,6 @@ Each cell gives seconds and, for work in this process, the memory that it added 
 """
 
 import argparse
-import html
 import re
 import subprocess
 import tempfile
@@ -16,7 +15,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-import httpx
 import numpy as np
 import pandas as pd
 
@@ -24,7 +22,7 @@ import foldstack
 from benchmarks.stack_tools import made_up_members, print_table
 from foldstack_stacking.metrics import METRICS
 from tests.support.problems import Toy
-from tests.support.server import PENDING, Caller, Server, wait_for
+from tests.support.server import PENDING, Caller, Forms, Server, wait_for
 
 MEMBERS = 10
 Step = tuple[str, Callable[[], object]]
@@ -60,8 +58,7 @@ class Tour:
                 self.save(f"models/m{seed}_{side}.csv", content)
         self.pair = {side: self.save(*file) for side, file in self.toy.model(MEMBERS).items() if side == "oof"}
         self.pair["test"] = self.save("test_predictions.csv", self.toy.model(MEMBERS)["test"][1])
-        self.browser = httpx.Client(base_url=server.url, follow_redirects=True, timeout=120)
-        self.send("/accounts/login/", {"login": caller.name, "password": caller.password})
+        self.browser = Forms(server.url, caller)
 
     def save(self, name: str, content: bytes) -> Path:
         (self.folder / name).write_bytes(content)
@@ -69,11 +66,6 @@ class Tour:
 
     def uploads(self) -> dict[str, tuple[str, bytes]]:
         return {side: (path.name, path.read_bytes()) for side, path in self.pair.items()}
-
-    def send(self, page: str, fields: dict[str, str], files: dict | None = None, action: str = "") -> httpx.Response:
-        hidden = re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', self.browser.get(page).text)
-        fields = {name: html.unescape(value) for name, value in hidden} | fields
-        return self.browser.post(action or page, data=fields, files=files).raise_for_status()
 
     def rest(self, kind: str, settled_at: str, **request: object) -> dict:
         queued = self.caller.call("POST", f"{self.path}/{kind}", **request)
@@ -88,7 +80,7 @@ class Tour:
         subprocess.run(command, env=environment, cwd=self.folder, check=True, capture_output=True)
 
     def upload_by_form(self) -> None:
-        shown = self.send(f"/c/{self.slug}/upload/", {"name": "form"}, self.uploads())
+        shown = self.browser.fill(f"/c/{self.slug}/upload/", {"name": "form"}, self.uploads())
         self.caller.settled(shown.url.path.rstrip("/"), pause=0.02)
 
     def wait_until_idle(self) -> None:

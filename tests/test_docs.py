@@ -4,6 +4,7 @@ A page starts in a folder of its own with the files that `write_examples` makes,
 `churn`. Blocks fenced as `console` or `text` are transcripts, and are not run.
 """
 
+import html
 import os
 import re
 import shutil
@@ -16,6 +17,7 @@ from markdown_it import MarkdownIt
 
 import foldstack
 from tests.support.problems import Toy
+from tests.support.server import Forms
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -53,18 +55,18 @@ def run_shell(code, state):
 
 
 @pytest.fixture(scope="module")
-def token(server):
-    return server.add_user("reader").token
+def reader(server):
+    return server.add_user("reader")
 
 
 @pytest.fixture
-def client(server, token, tmp_path, monkeypatch):
+def client(server, reader, tmp_path, monkeypatch):
     write_examples(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.delenv("DJANGO_SETTINGS_MODULE", raising=False)
     monkeypatch.setenv("FOLDSTACK_URL", server.url)
-    monkeypatch.setenv("FOLDSTACK_TOKEN", token)
+    monkeypatch.setenv("FOLDSTACK_TOKEN", reader.token)
     monkeypatch.setenv("FOLDSTACK_HOME", str(tmp_path / ".home"))
     monkeypatch.setenv("FOLDSTACK_CLIENT_HOME", str(tmp_path / ".client"))
     with foldstack.Client() as client:
@@ -94,3 +96,21 @@ def test_every_example_runs(page, client, tmp_path):
         else:
             # The blank lines make a traceback point at the page's own line.
             exec(compile("\n" * (example.map[0] + 1) + example.content, page, "exec"), namespace)
+
+
+@pytest.mark.parametrize(
+    ("language", "command", "probe"),
+    [
+        ("Python", [sys.executable, "-c"], "import foldstack"),
+        ("curl", ["bash", "-ec"], "curl --version"),
+        ("R", ["Rscript", "-e"], "library(httr2); library(jsonlite)"),
+    ],
+)
+def test_upload_pages_sample_submits_as_pasted(language, command, probe, client, server, reader):
+    if not shutil.which(command[0]) or subprocess.run([*command, probe], capture_output=True).returncode:
+        pytest.skip(f"`{probe}` fails here")
+    competition = client.create_competition("pasted", "train.csv", "test.csv", task="binary", target_column="target")
+    page = Forms(server.url, reader).get(competition.wait(120).url + "upload/").text
+    sample = re.search(rf'language={language}".*?<code>(.*?)</code>', page, re.DOTALL)[1]
+    subprocess.run([*command, html.unescape(sample)], check=True)
+    assert [submission.wait(120).state for submission in competition.submissions()] == ["accepted"]

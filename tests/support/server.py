@@ -1,7 +1,9 @@
 """A real `foldstack serve` in a data folder of its own, and a caller of its REST API."""
 
 import contextlib
+import html
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -66,6 +68,19 @@ class Caller(httpx.Client):
             return None if body["state"] in PENDING else body
 
         return wait_for(poll, timeout, pause)
+
+
+class Forms(httpx.Client):
+    """A signed-in browser that runs no script."""
+
+    def __init__(self, url, caller):
+        super().__init__(base_url=url, follow_redirects=True, timeout=120)
+        self.fill("/accounts/login/", {"login": caller.name, "password": caller.password})
+
+    def fill(self, page, fields, files=None, action=""):
+        hidden = re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', self.get(page).text)
+        fields = {name: html.unescape(value) for name, value in hidden} | fields
+        return self.post(action or page, data=fields, files=files).raise_for_status()
 
 
 class Server:
