@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import dj_database_url
 from csp.constants import NONE, SELF
@@ -99,11 +99,8 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 
 # Database. ATOMIC_REQUESTS stays off: SQLite has one writer, so transactions are short and explicit.
-DATABASES: dict[str, Any] = {
-    "default": dj_database_url.parse(
-        env("DATABASE_URL") or f"sqlite:///{HOME / 'foldstack.sqlite3'}", conn_max_age=600, conn_health_checks=True
-    )
-}
+_database = env("DATABASE_URL") or f"sqlite:///{quote(str(HOME))}/foldstack.sqlite3"
+DATABASES: dict[str, Any] = {"default": dj_database_url.parse(_database, conn_max_age=600, conn_health_checks=True)}
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["OPTIONS"] = {
         "timeout": 30,

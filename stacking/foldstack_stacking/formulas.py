@@ -33,6 +33,11 @@ def explained_variance_terms(y: Array, predictions: Array) -> Array:
     return 1 - errors / variance if variance > 0 else np.full(len(y), float(not errors.any()))
 
 
+def are_probabilities(values: Array) -> bool:
+    """Whether they lie from 0 to 1, but for rounding."""
+    return bool(values.min(initial=0) > -1e-4 and values.max(initial=0) < 1 + 1e-4)
+
+
 def true_class_probability(y: Array, predictions: Array) -> Array:
     if predictions.ndim == 1:
         return np.where(y == 1, predictions, 1 - predictions)

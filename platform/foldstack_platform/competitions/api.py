@@ -16,7 +16,7 @@ from foldstack_platform.competitions.schemas import (
     SetupIn,
 )
 from foldstack_platform.rest.auth import ApiRequest
-from foldstack_platform.rest.schemas import a_file, answers, given
+from foldstack_platform.rest.schemas import BYTES, a_file, answers, given
 from foldstack_platform.teams.access import competitions_visible_to, get_competition
 
 router = Router()
@@ -82,7 +82,7 @@ def audit_log(request: ApiRequest, slug: str) -> QuerySet[AuditEvent]:
 
 def _add_download(filename: str) -> None:
     name = download_route(filename)
-    media_type = "text/csv" if filename.endswith(".csv") else "application/octet-stream"
+    media_type = "text/csv" if filename.endswith(".csv") else BYTES
 
     @router.get(
         f"/competitions/{{slug}}/{filename}", operation_id=name, url_name=name, summary=filename, **a_file(media_type)

@@ -6,7 +6,7 @@ from foldstack_platform.competitions.models import Competition
 from foldstack_platform.leaderboards.models import Leaderboard
 from foldstack_platform.leaderboards.queries import list_leaderboards
 from foldstack_platform.leaderboards.rankings import Row, submission_rows, with_movement
-from foldstack_platform.leaderboards.tables import Column
+from foldstack_platform.pages.tables import Column
 from foldstack_platform.teams.models import Membership
 
 _NAMES = {"live": "Live", "final": "Final", "public": "Public, at the close"}

@@ -15,11 +15,12 @@ from foldstack_platform.accounts.models import User
 from foldstack_platform.errors import NotFound, found
 from foldstack_platform.jobs.models import PENDING, UNSUCCESSFUL, Progress
 from foldstack_platform.leaderboards import boards, entries, queries
-from foldstack_platform.leaderboards.forms import PicksForm, cleaned
+from foldstack_platform.leaderboards.forms import PicksForm
 from foldstack_platform.leaderboards.rankings import Row
 from foldstack_platform.leaderboards.schedule import next_nightly_time
-from foldstack_platform.leaderboards.tables import Column, largest, table_of_rows
+from foldstack_platform.pages.forms import accepted
 from foldstack_platform.pages.helpers import PageRequest, render_tab, seat_in
+from foldstack_platform.pages.tables import Column, largest, table_of_rows
 from foldstack_platform.stacks.queries import get_stack
 from foldstack_platform.teams.access import get_competition_for_leaderboard, require_ready, seat_of
 from foldstack_platform.teams.models import Membership
@@ -69,7 +70,7 @@ def team_entries(request: PageRequest, slug: str) -> HttpResponse:
     competition = seat.competition
     require_ready(competition)
     if request.method == "POST":
-        picks = cleaned(PicksForm(request.POST))["entries"]
+        picks = accepted(PicksForm(request.POST))["entries"]
         entries.pick_final_entries(actor=request.user, competition=competition, entry_ids=picks)
         messages.success(request, "Your picks are saved.")
         return redirect("entries", slug)

@@ -42,6 +42,9 @@ def answers(schema: Any, status: int = 200) -> dict[Any, Any]:
     return {status: schema, ERRORS: ErrorOut}
 
 
+BYTES = "application/octet-stream"
+
+
 def a_file(media_type: str = "text/csv") -> dict[str, Any]:
     """Route options for a download."""
     content = {media_type: {"schema": {"type": "string", "format": "binary"}}}

@@ -8,7 +8,7 @@ from ninja.pagination import paginate
 from pydantic import Field
 
 from foldstack_platform.rest.auth import ApiRequest
-from foldstack_platform.rest.schemas import Id, Input, ProblemOut, ScopeName, a_file, answers
+from foldstack_platform.rest.schemas import BYTES, Id, Input, ProblemOut, ScopeName, a_file, answers
 from foldstack_platform.stacks import downloads, queries, requests
 from foldstack_platform.stacks.credit import PersonCredit, author_of, credit_by_person, members_of
 from foldstack_platform.stacks.models import Member, Stack
@@ -133,7 +133,7 @@ def download_weights(request: ApiRequest, stack_id: Id) -> HttpResponse:
     return downloads.download_weights(get_stack(request.auth, stack_id))
 
 
-@router.get("/stacks/{stack_id}/model", **a_file("application/octet-stream"))
+@router.get("/stacks/{stack_id}/model", **a_file(BYTES))
 def download_model(request: ApiRequest, stack_id: Id) -> FileResponse:
     """The fitted stack, to apply to new member predictions. It holds no pickle."""
     return downloads.download_model(get_stack(request.auth, stack_id))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from foldstack_platform.leaderboards.rankings import Row
+from foldstack_platform.pages.tables import Row
 from foldstack_platform.stacks.models import Stack
 from foldstack_stacking.comparison import margin_of_error
 

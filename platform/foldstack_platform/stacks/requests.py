@@ -83,7 +83,7 @@ def refresh_team(team: Team) -> None:
     """
     competition = Competition.objects.get(pk=team.competition_id)
     publish_live(competition)
-    if competition.phase not in ("open", "upcoming") or not has_work_to_stack(competition, team):
+    if not competition.accepts_changes or not has_work_to_stack(competition, team):
         return
     soon = timezone.now() + PAUSE
     waiting = team.stacks.filter(trigger=Stack.Trigger.AUTOMATIC, progress=Progress.QUEUED).first()

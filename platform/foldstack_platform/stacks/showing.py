@@ -10,8 +10,7 @@ from django.http import HttpRequest
 
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.jobs.models import PENDING, Progress
-from foldstack_platform.leaderboards.rankings import Row
-from foldstack_platform.leaderboards.tables import Column, largest, table_of_rows
+from foldstack_platform.pages.tables import Column, Row, largest, table_of_rows
 from foldstack_platform.stacks.credit import DELETED
 from foldstack_platform.stacks.models import Member, Stack
 from foldstack_platform.stacks.queries import stacks_of

@@ -9,9 +9,9 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 from foldstack_platform.errors import Conflict
-from foldstack_platform.leaderboards.forms import cleaned
-from foldstack_platform.leaderboards.tables import Column, table_of_rows
+from foldstack_platform.pages.forms import accepted
 from foldstack_platform.pages.helpers import PageRequest, render_tab, seat_in
+from foldstack_platform.pages.tables import Column, table_of_rows
 from foldstack_platform.stacks import comparing, queries, showing
 from foldstack_platform.stacks.forms import RefitForm
 from foldstack_platform.stacks.models import Stack
@@ -53,7 +53,7 @@ def _stack_page(request: PageRequest, seat: Membership, team: Team | None, shown
     competition = seat.competition
     ours = team is None or team == seat.team
     has_work = queries.has_work_to_stack(competition, team)
-    running = team is None or (competition.phase in ("open", "upcoming") and not team.disqualified_reason)
+    running = team is None or (competition.accepts_changes and not team.disqualified_reason)
     context: dict[str, Any] = {
         "stack": shown,
         "team": team,
@@ -75,7 +75,7 @@ def _stack_page(request: PageRequest, seat: Membership, team: Team | None, shown
 @require_POST
 def refit(request: PageRequest, slug: str) -> HttpResponse:
     competition = seat_in(request, slug).competition
-    queued = request_refit(actor=request.user, competition=competition, **cleaned(RefitForm(request.POST)))
+    queued = request_refit(actor=request.user, competition=competition, **accepted(RefitForm(request.POST)))
     return redirect("stack", queued.pk)
 
 

@@ -6,7 +6,7 @@ from ninja import File, Form, Router, Status, UploadedFile
 from ninja.pagination import paginate
 
 from foldstack_platform.rest.auth import ApiRequest
-from foldstack_platform.rest.schemas import IDEMPOTENT, Id, ScopeName, a_file, answers, given, idempotency_key
+from foldstack_platform.rest.schemas import BYTES, IDEMPOTENT, Id, ScopeName, a_file, answers, given, idempotency_key
 from foldstack_platform.submissions import changes, downloads, intake, queries, review
 from foldstack_platform.submissions.downloads import Part
 from foldstack_platform.submissions.models import Batch, Submission, Trial
@@ -27,7 +27,6 @@ from foldstack_platform.training.intake import submit_model
 from foldstack_stacking.problems import Refusal
 
 router = Router()
-BYTES = "application/octet-stream"
 
 
 @router.get("/competitions/{slug}/submissions", response=answers(list[SubmissionOut]))

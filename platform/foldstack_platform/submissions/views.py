@@ -9,10 +9,9 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from foldstack_platform.jobs.models import Progress
-from foldstack_platform.leaderboards.forms import cleaned
-from foldstack_platform.leaderboards.tables import Column, table_of_query
-from foldstack_platform.pages.forms import refusals_into, status_for
+from foldstack_platform.pages.forms import accepted, refusals_into, status_for
 from foldstack_platform.pages.helpers import PageRequest, render_tab, seat_in
+from foldstack_platform.pages.tables import Column, table_of_query
 from foldstack_platform.submissions import changes, review, showing
 from foldstack_platform.submissions.forms import ChoiceForm, DescriptionForm, ReviewForm
 from foldstack_platform.submissions.models import Scope, Submission
@@ -47,7 +46,7 @@ def submission_list(request: PageRequest, slug: str) -> HttpResponse:
         "state": state if state in showing.STATES else "",
         "counts": counts,
         "total": sum(counts.values()),
-        "open": competition.phase in ("open", "upcoming"),
+        "open": competition.accepts_changes,
     }
     return render_tab(request, "submissions/list.html", seat, context)
 
@@ -62,7 +61,7 @@ def submission_page(request: PageRequest, submission_id: int) -> HttpResponse:
 
 def _page(request: PageRequest, submission: Submission, form: DescriptionForm) -> HttpResponse:
     seat = require_member(request.user, submission.competition)
-    is_open = submission.competition.phase in ("open", "upcoming")
+    is_open = submission.competition.accepts_changes
     choices = [choice for problem in submission.open_problems for choice in problem.get("choices", ())]
     context = {
         "submission": submission,
@@ -96,7 +95,7 @@ def describe(request: PageRequest, submission_id: int) -> HttpResponse:
 @require_POST
 def reread(request: PageRequest, submission_id: int) -> HttpResponse:
     submission = get_submission(request.user, submission_id)
-    choice = cleaned(ChoiceForm(request.POST))
+    choice = accepted(ChoiceForm(request.POST))
     options = {choice["option"]: choice["value"]}
     return redirect(
         "submission", changes.reread_submission(actor=request.user, submission=submission, options=options).pk
@@ -115,7 +114,7 @@ def split(request: PageRequest, submission_id: int) -> HttpResponse:
 def rule(request: PageRequest, submission_id: int) -> HttpResponse:
     """Pressed in the list, it leads back there: the query of its address is the list's."""
     submission = get_submission(request.user, submission_id)
-    ruling = cleaned(ReviewForm(request.POST))
+    ruling = accepted(ReviewForm(request.POST))
     review.review_submission(actor=request.user, submission=submission, **ruling)
     messages.success(request, f"Your ruling on {submission.name} is logged, and counts from the next refit.")
     if request.GET:

@@ -3,7 +3,6 @@
 import secrets
 from datetime import timedelta
 
-from django.conf import settings
 from django.db.models import F, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
@@ -13,6 +12,7 @@ from foldstack_platform.accounts.users import save_new_user
 from foldstack_platform.competitions.audit import record
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.errors import Conflict, NotFound, found
+from foldstack_platform.pages.helpers import site_url
 from foldstack_platform.teams.access import locked, require_host, require_owner, seat_of
 from foldstack_platform.teams.membership import start_team, take_seat
 from foldstack_platform.teams.models import Invitation, Membership, Role
@@ -52,8 +52,7 @@ def invite(*, actor: User, competition: Competition, kind: str) -> tuple[Invitat
 
 
 def link_for(request: HttpRequest, secret: str) -> str:
-    path = f"/join/{secret}/"
-    return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+    return f"{site_url(request)}/join/{secret}/"
 
 
 def list_invitations(*, actor: User, competition: Competition) -> QuerySet[Invitation]:

@@ -3,7 +3,7 @@ from ninja import File, Form, Router, Status, UploadedFile
 
 from foldstack_platform.files.storage import download_upload
 from foldstack_platform.rest.auth import ApiRequest
-from foldstack_platform.rest.schemas import Id, a_file, answers
+from foldstack_platform.rest.schemas import BYTES, Id, a_file, answers
 from foldstack_platform.stacks.queries import get_stack
 from foldstack_platform.submissions.models import Submission
 from foldstack_platform.submissions.queries import get_submission
@@ -16,7 +16,6 @@ from foldstack_platform.training.schemas import BoundaryIn, BoundaryOut, OfferOu
 from foldstack_platform.training.workers import Offer, offer_for
 
 router = Router()
-BYTES = "application/octet-stream"
 
 
 @router.get("/competitions/{slug}/catalogue", response=answers(OfferOut))

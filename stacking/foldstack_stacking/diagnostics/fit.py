@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..formulas import are_probabilities
 from ..truth import Array, Task
-from .sample import are_probabilities, quantile_bins
+from .sample import quantile_bins
 
 MAX_BINS = 15
 ROWS_PER_BIN = 40

@@ -28,7 +28,3 @@ def quantile_bins(values: Array, count: int) -> list[Array]:
         common = edges[1:][edges[1:] == edges[:-1]]
         starts = np.union1d(np.searchsorted(ordered, edges), np.searchsorted(ordered, common, "right"))
     return [part for part in np.split(order, starts) if len(part)]
-
-
-def are_probabilities(predictions: Array) -> bool:
-    return bool(((predictions >= 0) & (predictions <= 1)).all())

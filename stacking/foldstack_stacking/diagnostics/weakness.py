@@ -12,7 +12,6 @@ import numpy as np
 from .. import formulas
 from ..metrics import Metric, get_metric
 from ..truth import Array, Truth
-from .sample import are_probabilities
 from .slices import feature_slices, ranges
 
 if TYPE_CHECKING:
@@ -44,7 +43,7 @@ def row_losses(metric: Metric, y: Array, predictions: Array, decisions: Array) -
         return f"{metric.label} shortfall", 1 - metric.influence(y, predictions)
     if metric.needs == "probabilities" and metric.influence:
         return metric.label.lower(), metric.influence(y, predictions)
-    if are_probabilities(predictions):
+    if formulas.are_probabilities(predictions):
         return "log loss", formulas.log_losses(y, predictions)
     return "ranking error", _misranked(y, predictions)
 
@@ -100,7 +99,7 @@ def find_weaknesses(
     """`predictions` and `decisions` are those of `rows`. Perfect predictions have no spots."""
     y, regression = truth.y[rows], truth.task == "regression"
     name, values = row_losses(get_metric(truth.metric), y, predictions, decisions)
-    directed = regression or (predictions.ndim == 1 and are_probabilities(predictions))
+    directed = regression or (predictions.ndim == 1 and formulas.are_probabilities(predictions))
     losses = Losses(values, predictions - y if directed else None)
     found = {"loss": name, "rows": len(rows), "by": "range" if regression else "class", "target": [], "slices": []}
     if not values.any():
@@ -118,7 +117,7 @@ def _target_ranges(losses: Losses, y: Array) -> list[Spot]:
 
 def _classes(losses: Losses, y: Array, decisions: Array, classes: Sequence[str]) -> list[Spot]:
     decided, spots = formulas.decide(decisions), []
-    names_mistakes = decisions.ndim == 2 or are_probabilities(decisions)
+    names_mistakes = decisions.ndim == 2 or formulas.are_probabilities(decisions)
     for label in np.unique(y).astype(int):
         part = np.flatnonzero(y == label)
         spot, wrong = losses.spot(classes[label], part), decided[part][decided[part] != label]

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldstack_stacking.screen.sample import TARGET, Sample, Side, are_probabilities
+from foldstack_stacking.formulas import are_probabilities
+from foldstack_stacking.objectives import sigmoid
+from foldstack_stacking.screen.sample import TARGET, Sample, Side
 from foldstack_stacking.truth import Array
 
 FITTED_CELLS = 5_000
@@ -45,11 +47,7 @@ def _logistic_curve(scores: Array, target: Array) -> Callable[[Array], Array]:
     # The small penalty keeps the curve finite where the classes are separable.
     penalty = 0.01
     for _ in range(NEWTON_STEPS):
-        fitted = _sigmoid(weights @ design)
+        fitted = sigmoid(weights @ design)
         hessian = (design * fitted * (1 - fitted)) @ design.T + penalty * np.eye(2)
         weights += np.linalg.solve(hessian, design @ (y - fitted) - penalty * weights)
-    return lambda values: _sigmoid(weights[0] + weights[1] * (values - centre) / spread)
-
-
-def _sigmoid(logits: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
+    return lambda values: sigmoid(weights[0] + weights[1] * (values - centre) / spread)

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from foldstack_stacking.formulas import are_probabilities
 from foldstack_stacking.screen import estimates
 from foldstack_stacking.screen.estimates import TINY, Estimate, row_products
-from foldstack_stacking.screen.sample import TARGET, Sample, are_probabilities
+from foldstack_stacking.screen.sample import TARGET, Sample
 from foldstack_stacking.truth import Array
 
 MAX_PANEL = 100

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from foldstack_stacking.formulas import are_probabilities
 from foldstack_stacking.screen.estimates import TINY
 from foldstack_stacking.truth import Array, HiddenLabels, Predictions, Truth
 
@@ -150,10 +151,6 @@ def _gather(truth: Truth, arrays: Sequence[Array | None], rows: Array, y: Array 
         if truth.task == "regression":
             _tame(values[TARGET])
     return Side.centring(values)
-
-
-def are_probabilities(values: Array) -> bool:
-    return bool(values.min() > -1e-4 and values.max() < 1 + 1e-4)
 
 
 def _tame(values: Array) -> None:

@@ -9,10 +9,10 @@ from django.db.models import F, Q, QuerySet
 from django.http import HttpRequest
 
 from foldstack_platform.errors import storable
-from foldstack_platform.leaderboards.rankings import Row
 from foldstack_platform.pages.helpers import PER_PAGE, paginate
 
 LONGEST_QUERY = 200
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
