@@ -1,12 +1,14 @@
 """Cross-validation of one level of learners, and of the final blend."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from .blend import Blend, Roles
 from .learners.base import Learner
+from .learners.corrector import Corrector
 from .learners.linear import Linear
 from .learners.registry import QUICK, SIMPLE
 from .metrics import get_metric
@@ -14,6 +16,7 @@ from .panel import Panel, Sheet
 from .schedule import Schedule
 from .space import Space
 from .storage import Stored
+from .threads import fit_in_threads
 from .truth import Array, Truth
 
 
@@ -55,11 +58,14 @@ def fit_level(
     A fold with nothing to train on takes its predictions from `untrained`.
     """
     outputs = [np.full(panel.sheet.members[0].shape, np.nan) for _ in learners]
+    correctors = [learner for learner in learners if isinstance(learner, Corrector)]
     for learner, output in zip(learners, outputs, strict=True):
-        learner.learn(panel)
+        if learner not in correctors:  # the others are quick, and their folds start from this fit
+            learner.learn(panel)
         if not learner.learns:
             output[panel.rows] = learner.apply(panel)
-    for train, valid in schedule.splits():
+
+    def predict_fold(train: list[int], valid: list[int]) -> None:
         training, validation = panel.part(train), panel.part(valid)
         for learner, output in zip(learners, outputs, strict=True):
             if learner.learns and train:
@@ -68,6 +74,10 @@ def fit_level(
                 output[validation.rows] = fitted.apply(validation)
             elif learner.learns and untrained is not None:
                 output[validation.rows] = untrained[validation.rows]
+
+    fits: list[Callable[[], object]] = [partial(predict_fold, *split) for split in schedule.splits()]
+    fits += [partial(corrector.learn, panel) for corrector in correctors]
+    fit_in_threads(lambda fit: fit(), fits)
     return Level(panel.space, learners), outputs
 
 

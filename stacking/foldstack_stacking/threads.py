@@ -19,3 +19,11 @@ def map_in_threads(work: Callable[[T], R], items: Iterable[T], cells: int) -> li
         return list(map(work, items))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
+
+
+def fit_in_threads(fit: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """For whole model fits. Each gets one BLAS thread, since several pools would only spin against each other."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        return map_in_threads(fit, items, MAX_THREADS * CELLS_PER_THREAD)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 
 import lightgbm
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, RobustScaler
 
 from foldstack_stacking.encoding import TableEncoder
 from foldstack_stacking.folds import splits
+from foldstack_stacking.threads import fit_in_threads
 from foldstack_stacking.truth import Array, Predictions, Truth
 
 # Training rows x (columns + outputs), over all folds: beyond it each fold is fitted on a sample.
@@ -105,14 +107,20 @@ def train_references(
     n_testing = 0 if x_test is None else np.clip(TEST_CELLS // max(1, len(x_test) * outputs), 1, len(fits))
     # Trees cost much the same on any narrow table, hence the constant beside the columns.
     n_rows = max(500, TRAINING_CELLS // (len(fits) * (x.shape[1] + outputs + 20)))
-    for position, fit in enumerate(reversed(fits)):
+
+    def train(task: tuple[str, int]) -> Array | None:
+        name, fit = task[0], fits[task[1]]
         rows = np.random.default_rng(fit.fold).permutation(fit.train)[:n_rows]
-        data = Training(truth, x[rows], truth.y[rows], encoder.categorical_)
-        for name in names:
-            predict = MODELS[name](data)
-            oof[name][fit.valid] = _in_batches(predict, x[fit.valid])
-            if x_test is not None and len(x_test) and position < n_testing:
-                test[name] += _in_batches(predict, x_test) / n_testing
+        predict = MODELS[name](Training(truth, x[rows], truth.y[rows], encoder.categorical_))
+        oof[name][fit.valid] = _in_batches(predict, x[fit.valid])
+        if x_test is None or not len(x_test) or task[1] < len(fits) - n_testing:
+            return None
+        return _in_batches(predict, x_test)
+
+    tasks = list(product(names, range(len(fits))))
+    for (name, _), predicted in zip(tasks, fit_in_threads(train, tasks), strict=True):
+        if predicted is not None:
+            test[name] += predicted / n_testing
     return {name: Predictions(oof[name], test.get(name)) for name in names}
 
 
