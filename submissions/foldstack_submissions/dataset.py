@@ -104,6 +104,12 @@ def read_dataset(
         notes.append(Problem("target_in_test", message))
 
     layout, public, private = _read_hidden_side(setup, layout, solution_table, sample_table, secret_seed)
+    if solution and private is not None and not len(private.rows):
+        message = (
+            f"{solution.name} has no Private rows, so the public ranking will be the final one, and teams can overfit "
+            "it. To keep rows back, mark some Private or remove the Usage column, and create the competition again."
+        )
+        notes.append(Problem("no_private_rows", message))
     train_columns: Columns = {layout.id_column: layout.train_ids}
     train_columns |= {name: clean_column(train_table, name) for name in others}
     y = layout.truth.y

@@ -130,6 +130,11 @@ def test_usage_is_honoured_and_otherwise_the_split_ignores_the_labels(desk):
     assert splits[0].tolist() == splits[1].tolist() and len(splits[0]) == 9
 
 
+def test_host_is_told_of_a_solution_with_no_private_rows(desk):
+    dataset = desk.dataset(TRAIN, test=TEST, solution=TEST[["id"]].assign(target=TRAIN["target"], Usage="Public"))
+    assert [note.code for note in dataset.notes] == ["no_private_rows"]
+
+
 def test_test_download_keeps_no_label_under_any_name(desk):
     dataset = desk.dataset(TRAIN, test=TEST.assign(Target=1, answer=1, Usage="Public"))
     assert written(dataset.test_csv).splitlines()[0] == "id,x"
