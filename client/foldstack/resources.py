@@ -64,9 +64,12 @@ class Resource:
         """Wait until its work has ended, well or badly."""
         if self.pending:
             for _ in self._polls(timeout):
-                if not self.refresh().pending:
+                if not self._still_pending():
                     break
         return self
+
+    def _still_pending(self) -> bool:
+        return self.refresh().pending
 
     def wait(self, timeout: float | None = None) -> Self:
         """Wait until its work has ended, and raise if that was badly."""

@@ -158,6 +158,11 @@ class Batch(Resource):
     def pending(self) -> bool:
         return super().pending or any(submission.pending for submission in self)
 
+    def _still_pending(self) -> bool:
+        """A whole batch is a large answer, so its last submission is watched until that has its verdict."""
+        waiting = [submission for submission in self if submission.pending]
+        return bool(waiting and waiting[-1].refresh().pending) or super()._still_pending()
+
     def __iter__(self) -> Iterator[Submission]:
         return iter(self.submissions)
 

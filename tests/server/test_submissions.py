@@ -10,6 +10,7 @@ from foldstack_platform.accounts.users import delete_account
 from foldstack_platform.submissions.models import Submission
 from foldstack_workers.runner import run_next
 from tests.server.test_competitions import stored_files
+from tests.support.crowd import add_submissions
 from tests.support.people import run_jobs
 from tests.support.problems import Toy, csv
 
@@ -209,3 +210,13 @@ def test_refit_waits_for_the_uploads_that_came_before_it(host, toy):
     assert run_next("refit")
     run_jobs()
     assert len(host.get(f"/stacks/{stack['id']}")["members"]) == 2
+
+
+def test_among_a_great_many_members_a_duplicate_and_a_leak_are_still_found_on_arrival(host):
+    toy = Toy(rows=2000)
+    host.create(toy)
+    add_submissions(toy, host.submit(toy.model(1))["id"], 60)
+    middling = host.submit(toy.model(2, noise=1.4))
+    add_submissions(toy, middling["id"], 60)
+    assert host.submit(toy.model(2, noise=1.4))["duplicate_of"] == middling["id"]
+    assert host.submit(toy.upload(*toy.leaky_arrays(3)))["state"] == "held"

@@ -22,7 +22,7 @@ from foldstack_platform.teams.access import locked, require_competitor, require_
 from foldstack_platform.teams.models import Team
 
 # An automatic refit waits for a pause in the uploads, but not for ever.
-PAUSE = timedelta(seconds=1.5)
+PAUSE = timedelta(seconds=0.5)
 LONGEST_WAIT = timedelta(seconds=30)
 MAX_WAITING = 5
 

@@ -39,7 +39,7 @@ def judge(submission: Submission, reading: Reading, lease: Lease, **results: obj
     scores = score_oof(truth, predictions.oof)
     public = load_labels(competition.public_labels)
     parents = list(submission.parents.values_list("pk", flat=True))
-    verdict = screen_arrival(submission.team, reading, parents, public)
+    verdict = screen_arrival(submission.team, reading, scores.overall, parents, public)
     is_entry = public is not None and predictions.test is not None
     public_score = score_on(competition, public, predictions.test)
     results |= {
@@ -83,7 +83,7 @@ def score_trial(trial: Trial, lease: Lease) -> None:
         progress, problems, result = Progress.REJECTED, refusal.problems, {}
     else:
         scores = score_oof(load_layout(trial.competition).truth, reading.predictions.oof)
-        verdict = screen_arrival(trial.team, reading, (), public=None)
+        verdict = screen_arrival(trial.team, reading, scores.overall, (), public=None)
         progress, problems = Progress.DONE, (*reading.holds, *verdict.problems)
         result = {
             "cv_score": scores.overall,

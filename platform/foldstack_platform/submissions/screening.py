@@ -6,6 +6,8 @@ once for it, when a submission is charged; only the grand stack, which is the ho
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from django.db.models import QuerySet
+
 from foldstack_platform.competitions.data import load_labels, load_layout, load_references
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.files.cache import load_predictions
@@ -16,6 +18,8 @@ from foldstack_stacking.screen import Verdict, screen_members, screen_newcomer
 from foldstack_stacking.truth import HiddenLabels, Predictions
 from foldstack_submissions.predictions import Reading
 
+MAX_WITNESSES = 96
+
 
 def predictions_of(submission: Submission) -> Predictions:
     return load_predictions(submission.oof_array, submission.test_array)
@@ -25,9 +29,26 @@ def _by_id(submissions: Iterable[Submission]) -> dict[str, Predictions]:
     return {str(submission.pk): predictions_of(submission) for submission in submissions}
 
 
-def screen_arrival(team: Team, reading: Reading, parents: Sequence[int], public: HiddenLabels | None) -> Verdict:
+def _witnesses(team: Team, score: float, parents: Sequence[int]) -> QuerySet[Submission]:
+    """The team's members or, of a great many: those that score most like the newcomer, the best, and a spread.
+
+    Opening them all would make a bulk upload's time grow with the square of its size. The refit hears them all.
+    """
+    members = admitted_submissions(team.competition, team).only("competition", "oof_array", "test_array")
+    scores = dict(members.exclude(cv_score=None).values_list("pk", "cv_score"))
+    if len(scores) <= MAX_WITNESSES:
+        return members
+    third = MAX_WITNESSES // 3
+    alike = sorted(scores, key=lambda pk: abs(scores[pk] - score))[:third]
+    best = sorted(scores, key=lambda pk: team.competition.loss(scores[pk]))[:third]
+    return members.filter(pk__in=[*alike, *best, *list(scores)[:: len(scores) // third], *parents])
+
+
+def screen_arrival(
+    team: Team, reading: Reading, score: float, parents: Sequence[int], public: HiddenLabels | None
+) -> Verdict:
     competition = team.competition
-    others = _by_id(admitted_submissions(competition, team).only("competition", "oof_array", "test_array"))
+    others = _by_id(_witnesses(team, score, parents))
     return screen_newcomer(
         load_layout(competition).truth,
         reading.predictions,
