@@ -1,4 +1,4 @@
-"""Builds a benchmark library from any table, with the catalogue's starter set.
+"""Builds a benchmark library from any table, with 20 models of the catalogue.
 
     python -m benchmarks.make_library TABLE FOLDER --target COLUMN --task binary
 
@@ -18,31 +18,64 @@ from foldstack_stacking.metrics import DEFAULT_METRIC
 from foldstack_stacking.truth import TASKS, Array, Predictions, Task, Truth
 from foldstack_submissions.models.local import fit_on_folds
 from foldstack_submissions.models.pipeline import build_pipeline
-from foldstack_submissions.models.starters import starter_set
 from foldstack_submissions.tables import Source, read_frame
 
-FLEXIBLE = ("lightgbm", "random_forest", "extra_trees")  # those whose in-sample predictions are a real leak
+MODELS = {
+    "lightgbm": ("lightgbm", {"n_estimators": 300, "learning_rate": 0.03, "num_leaves": 15}),
+    "lightgbm_shallow": ("lightgbm", {"n_estimators": 400, "learning_rate": 0.04, "max_depth": 3}),
+    "lightgbm_deep": (
+        "lightgbm",
+        {"n_estimators": 200, "learning_rate": 0.03, "num_leaves": 127, "min_child_samples": 5},
+    ),
+    "lightgbm_extra": ("lightgbm", {"n_estimators": 300, "learning_rate": 0.05, "extra_trees": True}),
+    "lightgbm_narrow": ("lightgbm", {"n_estimators": 200, "learning_rate": 0.04, "colsample_bytree": 0.3}),
+    "lightgbm_stumps": ("lightgbm", {"n_estimators": 400, "learning_rate": 0.1, "max_depth": 1}),
+    "adaboost": ("adaboost", {"n_estimators": 60}),
+    "random_forest": ("random_forest", {"n_estimators": 100, "min_samples_leaf": 2}),
+    "random_forest_pruned": ("random_forest", {"n_estimators": 100, "min_samples_leaf": 15}),
+    "extra_trees": ("extra_trees", {"n_estimators": 100, "min_samples_leaf": 2}),
+    "bagging": ("bagging", {"n_estimators": 30, "min_samples_leaf": 5}),
+    "tree": ("decision_tree", {"min_samples_leaf": 20}),
+    "knn_5": ("knn", {"n_neighbors": 5, "weights": "uniform"}),
+    "knn_40": ("knn", {"n_neighbors": 40}),
+    "linear": ("linear", {}),
+    "linear_quantiles": ("linear", {"scaling": "quantile"}),
+    "splines": ("linear", {"splines": 6, "scaling": "robust"}),
+    "kernel": ("svm", {}),
+    "mlp": ("neural_network", {"layers": 1, "width": 64}),
+    "mlp_deep": ("neural_network", {"layers": 3, "width": 64}),
+}
+FLEXIBLE = ("lightgbm_deep", "random_forest", "extra_trees", "knn_5")  # their in-sample predictions are a real leak
 
 
 def train(truth: Truth, features: pd.DataFrame, test: pd.DataFrame) -> tuple[dict[str, Predictions], ...]:
     """The honest members, and the extra cases for the screen, named KIND.WHAT.MODEL."""
-    members, cases = {}, {}
-    for name, model, parameters in starter_set(truth, features):
+    members, cases, fold = {}, {}, truth.folds[:, 0]
+    both = pd.concat([features, test], ignore_index=True)
+    for name, (model, parameters) in MODELS.items():
         print(f"Training {name}", flush=True)
         pipeline = build_pipeline(model, parameters, features, truth.y, truth.task, truth.metric)
-        members[name] = honest = fit_on_folds(pipeline, truth, features, test)
-        if model in FLEXIBLE:
-            both = pd.concat([features, test], ignore_index=True)
-            seen, unseen = np.split(predict(clone(pipeline).fit(features, truth.y), both, truth.task), [len(features)])
-            first_fold = (truth.folds[:, 0] == 0).reshape(-1, *[1] * (seen.ndim - 1))
-            cases |= {
-                f"leak.in_sample.{name}": Predictions(seen, unseen),
-                f"leak.one_fold_in_sample.{name}": Predictions(np.where(first_fold, seen, honest.oof), honest.test),
-                f"broken.rows_in_fold_order.{name}": Predictions(honest.oof[truth.folds[:, 0].argsort()], honest.test),
-                f"broken.test_rows_shuffled.{name}": Predictions(honest.oof, np.roll(unseen, 1, axis=0)),
-                f"honest.test_from_refit.{name}": Predictions(honest.oof, unseen),
-            }
-    return members, cases
+        if name not in FLEXIBLE:
+            members[name] = fit_on_folds(pipeline, truth, features, test)
+            continue
+        oof, everywhere = (fitted := fit_on_folds(pipeline, truth, features, both)).oof, fitted.test
+        averaged, honest = np.split(everywhere, [len(features)])
+        seen, unseen = np.split(predict(clone(pipeline).fit(features, truth.y), both, truth.task), [len(features)])
+        members[name] = Predictions(oof, honest)
+        cases |= {
+            f"leak.in_sample.{name}": Predictions(seen, unseen),
+            f"leak.all_fold_models_averaged.{name}": Predictions(averaged, honest),
+            f"leak.one_fold_in_sample.{name}": Predictions(np.where(fold == 0, seen.T, oof.T).T, honest),
+            f"honest.test_from_refit.{name}": Predictions(oof, unseen),
+        }
+    oof, honest = members["lightgbm"].oof, members["lightgbm"].test
+    target = np.eye(truth.n_classes)[truth.y] if truth.task == "multiclass" else truth.y
+    return members, cases | {
+        "leak.tenth_of_target_mixed_in.lightgbm": Predictions(0.9 * oof + 0.1 * target, honest),
+        "broken.rows_in_fold_order.lightgbm": Predictions(oof[fold.argsort(kind="stable")], honest),
+        "broken.test_rows_shuffled.lightgbm": Predictions(oof, np.random.default_rng(0).permutation(honest)),
+        "broken.test_summed_not_averaged.lightgbm": Predictions(oof, (fold.max() + 1) * honest),
+    }
 
 
 def predict(fitted, rows: pd.DataFrame, task: Task) -> Array:

@@ -13,7 +13,7 @@ from benchmarks.stack_tools import made_up_members, print_table
 from benchmarks.tour.measuring import Work, listed, on_server
 from tests.support.server import Forms, Server
 
-DIMENSIONS = {"members": (10, 100, 1000), "classes": (3, 10, 100), "features": (5, 50, 500), "repeats": (1, 2, 10)}
+DIMENSIONS = {"classes": (3, 10, 100), "features": (5, 50, 500), "repeats": (1, 2, 10), "members": (10, 100, 1000)}
 
 
 def steps(
@@ -36,22 +36,20 @@ def steps(
     yield "Stack page", lambda: site.get(f"/c/{slug}/stack/").raise_for_status()
 
 
-def shapes(sizes: list[int]) -> None:
+def grow(dimension: str, rows: int) -> list[str]:
+    times, peaks = defaultdict(list), defaultdict(float)
     with tempfile.TemporaryDirectory() as name, Server(Path(name, "home")) as server:
         host = server.add_user("host")
         client, site = foldstack.Client(server.url, host.token, progress=False), Forms(server.url, host)
+        for count in DIMENSIONS[dimension]:
+            for step, work in steps(client, site, Path(tempfile.mkdtemp(dir=name)), rows, **{dimension: count}):
+                seconds, peak = on_server(server, work)
+                times[step].append(seconds)
+                peaks[count] = max(peaks[count], peak)
+    counts = " / ".join(f"{count:,}" for count in DIMENSIONS[dimension])
+    return [f"{counts} {dimension}", *map(listed, times.values()), listed(peaks.values())]
 
-        def row(dimension: str) -> list[str]:
-            times, peaks = defaultdict(list), []
-            for count in DIMENSIONS[dimension]:
-                peaks.append(0.0)
-                with tempfile.TemporaryDirectory(dir=name) as folder:
-                    for step, work in steps(client, site, Path(folder), sizes[1], **{dimension: count}):
-                        seconds, peak = on_server(server, work)
-                        times[step].append(seconds)
-                        peaks[-1] = max(peaks[-1], peak)
-            counts = " / ".join(f"{count:,}" for count in DIMENSIONS[dimension])
-            return [f"{counts} {dimension}", *map(listed, times.values()), listed(peaks)]
 
-        header = ["Create", "Upload all", "Train `linear`", "`quick`", "`full`", "Stack page", "Server's MB"]
-        print_table([f"Seconds, {sizes[1]:,} rows", *header], map(row, DIMENSIONS))
+def shapes(sizes: list[int]) -> None:
+    header = ["Create", "Upload all", "Train `linear`", "`quick`", "`full`", "Stack page", "Server's MB"]
+    print_table([f"Seconds, {sizes[1]:,} rows", *header], (grow(dimension, sizes[1]) for dimension in DIMENSIONS))
