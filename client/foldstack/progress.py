@@ -1,24 +1,34 @@
-"""Progress bars, drawn only where someone is watching."""
+"""Progress bars, drawn only where someone is watching and only once the work has lasted a moment."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
-from importlib.util import find_spec
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from foldstack.wording import printable
 
+DELAY_SECONDS = 0.7
+WITH_TOTAL = "{desc} {percentage:3.0f}% |{bar:30}| {elapsed}"
+WITHOUT_TOTAL = "{desc} {elapsed}"
+
 
 @contextmanager
-def progress_bar(label: str, shown: bool = True) -> Iterator[Callable[..., None]]:
-    """Yields a function that takes `completed`, `advance` and `total`. With no total, the bar pulses."""
-    console = Console(stderr=True)
-    watched = find_spec("ipywidgets") is not None if console.is_jupyter else console.file.isatty()
-    if not (shown and watched):
+def progress_bar(label: str, shown: bool = True, delay: float = DELAY_SECONDS) -> Iterator[Callable[..., None]]:
+    """Yields a function that takes `completed`, `advance` and `total`. Each call may redraw the bar.
+
+    It is plain text in a notebook too, since a widget would leave an empty output behind in the saved file.
+    """
+    in_notebook = "ipykernel" in sys.modules
+    if not (shown and (in_notebook or sys.stderr.isatty())):
         yield lambda **_: None
         return
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bars:
-        yield partial(bars.update, bars.add_task(printable(label), total=None))
+    from tqdm import tqdm
+
+    file = sys.stdout if in_notebook else sys.stderr  # a notebook paints standard error red
+    with tqdm(desc=printable(label), file=file, leave=False, delay=delay, miniters=0, bar_format=WITHOUT_TOTAL) as bar:
+
+        def report(completed: int | None = None, advance: int = 0, total: int | None = None) -> None:
+            if total:
+                bar.total, bar.bar_format = total, WITH_TOTAL
+            bar.update(advance if completed is None else completed - bar.n)
+
+        yield report

@@ -85,9 +85,10 @@ class Resource:
     def _polls(self, timeout: float | None) -> Iterator[None]:
         """Yields at once and then ever less often, until the caller stops or the time is up."""
         started = time.monotonic()
-        with progress_bar(f"Waiting: {self.heading}", self._connection.progress):
+        with progress_bar(f"Waiting: {self.heading}", self._connection.progress) as report:
             while True:
                 yield
+                report()
                 waited = time.monotonic() - started
                 if timeout is not None and waited >= timeout:
                     message = f"{self.heading} is not finished after {timeout:g} s. The work goes on: see {self.url}"

@@ -137,11 +137,13 @@ class Submitting(CompetitionData):
         from foldstack_submissions.models.local import fit_on_folds
 
         parent_ids = self._parent_ids(parents)
-        with rejecting(), progress_bar(f"Training {name}", self._connection.progress) as report:
+        with rejecting():
+            tables = self._features_to_fit(features, test_features)
+        with rejecting(), progress_bar(f"Training {name}", self._connection.progress, delay=0) as report:
             predictions = fit_on_folds(
                 estimator,
                 self.layout.truth,
-                *self._features_to_fit(features, test_features),
+                *tables,
                 test_from=test_from,
                 progress=lambda done, total: report(completed=done, total=total),
             )

@@ -146,6 +146,11 @@ def test_repeats_are_the_mean_of_their_cross_val_predicts(seed, n_folds, repeats
     assert member.test is None
 
 
+def test_a_model_that_chokes_on_text_is_told_the_columns_and_the_cure():
+    with pytest.raises(ValueError, match=r"'town' are not numbers.*tabular_pipeline"):
+        fit_on_folds(LogisticRegression(), BINARY, X.assign(town="Oslo"))
+
+
 def test_a_refit_predicts_the_test_rows_alone():
     member = fit_on_folds(LogisticRegression(), BINARY, X, X_TEST, test_from="refit")
     np.testing.assert_allclose(member.test, LogisticRegression().fit(X, BINARY.y).predict_proba(X_TEST)[:, 1])

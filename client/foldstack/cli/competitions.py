@@ -7,7 +7,7 @@ import click
 
 import foldstack
 from foldstack.cli import options as shared
-from foldstack.cli.output import Command, answer, report, say_facts, say_problems, say_table
+from foldstack.cli.output import Command, answer, report, say_facts, say_table
 
 ENTRY_COLUMNS = ("id", "name", "state", "public_score", "private_score", "final")
 
@@ -27,14 +27,12 @@ def create(
 
     The target and the task are proposed from the training file where you leave them out.
     """
-    from foldstack.errors import read_problem
     from foldstack.offline.proposals import with_proposals
 
     client = foldstack.Client()
     setup = with_proposals(train, fields["test"], shared.given(**fields) | settings)
     competition = client.create_competition(slug, train, **{"mode": "hosted" if hosted else "workspace", **setup})
-    say_problems(map(read_problem, competition.settle(timeout).json["problems"]))
-    report(competition)
+    report(competition.settle(timeout))
 
 
 @click.command(cls=Command)
@@ -52,10 +50,15 @@ def download(slug: str, to: Path | None) -> None:
 
 @click.command(cls=Command)
 @shared.slug_argument
-@click.option("--as", "kind", type=click.Choice(["teammate", "participant", "host"]), default="teammate")
+@click.option("--as", "kind", type=click.Choice(["teammate", "participant", "host"]))
 def invite(slug: str, kind: Any) -> None:
-    """Print a link that brings someone in, by default as a teammate."""
+    """Print a link that brings someone in.
+
+    By default they join your team or, if you host a competition between teams, start their own.
+    """
     competition = foldstack.Client().competition(slug)
+    hosts_rivals = competition.mode == "hosted" and competition.you and competition.you["role"] == "host"
+    kind = kind or ("participant" if hosts_rivals else "teammate")
     link = competition.team.invite() if kind == "teammate" else competition.hosting.invite(kind)
     answer({"url": link}, link)
 

@@ -11,7 +11,7 @@ import click
 
 from foldstack import errors
 from foldstack.wording import describe, format_value, printable
-from foldstack_stacking.problems import Problem, Refusal
+from foldstack_stacking.problems import Choice, Problem, Refusal
 
 if TYPE_CHECKING:
     from foldstack.resources import Resource
@@ -127,7 +127,13 @@ def _problem_lines(problems: Iterable[Problem], prefix: str) -> Iterator[str]:
     for problem in problems:
         yield prefix + describe(problem)
         for choice in problem.choices:
-            yield printable(f"      {choice.label}: --option {shlex.quote(f'{choice.option}={choice.value}')}")
+            yield printable(f"      {choice.label}: {_as_flag(choice)}")
+
+
+def _as_flag(choice: Choice) -> str:
+    if choice.option == "trainable_only":
+        return "--trainable-only"
+    return f"--option {shlex.quote(f'{choice.option}={choice.value}')}"
 
 
 def _fail(problems: Sequence[Problem], code: Exit) -> None:

@@ -62,7 +62,7 @@ def blend_folder(
         if each or (len(parts) == 1 and not columns):
             parts = [narrow for part in parts for narrow in _split(dataset.layout, part, len(parts) > 1, scratch)]
         readings, left_out = _read(dataset.layout, parts, columns)
-    with progress_bar("Screening and stacking"):
+    with progress_bar("Screening and stacking", delay=0):
         members, held = _screen(dataset, readings, admit)
         left_out |= {name: Checked("held", problems) for name, problems in held.items()}
         if not members:

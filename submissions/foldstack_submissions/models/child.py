@@ -116,7 +116,8 @@ def _verdict(error: BaseException, limits: Limits) -> Refusal:
         )
     if isinstance(error, ImportError):
         return Refusal.of("model_import", f"{said}. Use only the libraries that the workers have.")
-    return Refusal.of("model_raised", f"The model raised {said.rstrip('.')}. The log has the traceback.")
+    cure = " ".join([*getattr(error, "__notes__", ()), "The log has the traceback."])[-500:]
+    return Refusal.of("model_raised", f"The model raised {said.rstrip('.')}. {cure}")
 
 
 def _print_traceback(error: BaseException) -> None:

@@ -13,6 +13,7 @@ from foldstack_stacking.folds import Split
 from foldstack_stacking.metrics import get_metric
 from foldstack_stacking.problems import Refusal
 from foldstack_stacking.truth import Array, Task, Truth
+from foldstack_submissions.wording import quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -157,7 +158,15 @@ def fit_fold(estimator: Any, data: FoldData) -> tuple[Fitted, FoldResult]:
     _check_estimator(estimator, data.goal.task)
     seen = None if data.goal.task == "regression" else np.unique(data.y)
     started = time.perf_counter()
-    estimator.fit(data.train, data.y)
+    try:
+        estimator.fit(data.train, data.y)
+    except (TypeError, ValueError) as error:
+        if columns := list(data.train.select_dtypes(exclude=["number", "bool"]).columns):
+            error.add_note(
+                f"The features {quoted(columns)} are not numbers. If the model takes only numbers, wrap it: "
+                "skrub.tabular_pipeline(model)."
+            )
+        raise
     trained = time.perf_counter()
     fitted = Fitted(estimator, data.goal, seen)
     valid = fitted.predict(data.valid)
