@@ -96,6 +96,23 @@ def test_a_leak_in_one_fold_is_named(task):
     assert world.codes(leak, world.crowd()) == ["leak_in_one_fold"]
 
 
+def test_a_weak_models_leak_in_one_fold_is_found_though_it_adds_little_overall():
+    world = World("regression")
+    weak, fold = world.honest(noise=3), world.truth.folds[:, 0] == 0
+    weak.oof[fold] += 0.5 * (world.target - weak.oof)[fold]
+    assert world.held(world.crowd(16) | {"weak": weak}) == {"weak": "leak_in_one_fold"}
+
+
+def test_a_row_among_its_own_neighbours_is_found_though_a_few_rows_were_crowded_out():
+    world = World("binary")
+    chance = world.link(world.signal)
+    votes = world.random.binomial(4, chance[0]) + world.target
+    votes[:3] = 5 * (1 - world.target[:3])
+    member = Predictions(votes / 5, world.random.binomial(5, chance[1]) / 5)
+    (problem,) = screen_newcomer(world.truth, member, world.crowd(16)).problems
+    assert "less than 0.20" in problem.message
+
+
 def test_a_leak_is_held_without_test_predictions():
     world = World("regression")
     members = world.crowd() | {"leak": world.leak()}

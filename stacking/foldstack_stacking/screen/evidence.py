@@ -13,6 +13,7 @@ from foldstack_stacking.truth import Array
 
 MAX_PANEL = 100
 ROWS_PER_PANELLIST = 8
+ROWS_PER_STRAGGLER = 12
 MIN_ROWS = 40  # in one fold, or in public: with fewer, the errors themselves are unreliable
 
 
@@ -152,15 +153,24 @@ class Evidence:
         if self.sample.truth.task == "regression":
             return 0.0, 0
         target = self.sample.oof.raw(TARGET)
-        own = _of_true_class(self.sample.oof.raw(self.member), target)
-        least = float(own.min())
-        crowd_below = np.count_nonzero(_of_true_class(target - self.residuals[1], target) < least)
+        own = np.sort(_of_true_class(self.sample.oof.raw(self.member), target))
+        # Rows with equal features can crowd a row out of its own neighbours, so a few may lie far below.
+        below = np.count_nonzero(own < own.min() + 0.06)
+        least = float(own[below]) if ROWS_PER_STRAGGLER * below < len(own) and own[0] < 0.01 else float(own[0])
         resting, above = np.histogram(own, least + np.array([0, 0.06, 0.12]))[0]
-        return least, int(min(crowd_below, resting)) if resting > 0.6 * above else 0
+        stragglers = np.count_nonzero(own < least)
+        if stragglers and (ROWS_PER_STRAGGLER * stragglers > resting or least - own[stragglers - 1] < 0.06):
+            return float(own[0]), 0
+        if resting <= 0.6 * above or resting + above > len(own) / 3:  # a timid model keeps most rows that low
+            return least, 0
+        crowd_below = np.count_nonzero(_of_true_class(target - self.residuals[1], target) < least)
+        # Votes put rows on exactly one level, which is firmer evidence than rows merely near it.
+        weight = 3 if np.count_nonzero(np.abs(own - least) < 1e-6) == resting > 1 else 1
+        return least, weight * int(min(crowd_below, resting))
 
     @cached_property
-    def best_fold(self) -> tuple[Estimate, Estimate] | None:
-        """The insight in the fold where it is greatest, and in a typical other fold."""
+    def best_fold(self) -> tuple[Estimate, Estimate, float] | None:
+        """The insight in the fold where it is greatest and in a typical other, and the ratio of its own errors."""
         folds = [fold for fold in self.sample.folds if fold.stop - fold.start >= MIN_ROWS]
         if len(folds) < 2:
             return None
@@ -172,12 +182,10 @@ class Evidence:
         ]
         *rest, best = np.argsort([insight.value for insight in found])
         typical = rest[len(rest) // 2]
-        # It must be the member that does unusually well there, not the crowd that does badly.
         missed = self.sample.oof.values[self.member] * self.own_slope - self.sample.oof.values[TARGET]
         own = [np.mean(missed[fold] ** 2) for fold in folds]
-        if own[best] > 0.8 * np.median(np.delete(own, best)):
-            return None
-        return found[best], Estimate(found[typical].value, found[typical].error / len(rest) ** 0.25)
+        ratio = float(own[best] / (np.median(np.delete(own, best)) + TINY))
+        return found[best], Estimate(found[typical].value, found[typical].error / len(rest) ** 0.25), ratio
 
     @cached_property
     def public_insight(self) -> Estimate | None:

@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from foldstack_stacking.screen.estimates import TINY
 from foldstack_stacking.screen.evidence import Evidence
 from foldstack_stacking.screen.sample import TARGET, Sample
 from foldstack_stacking.screen.signs import FAIR, Hearing, bar_for
@@ -18,6 +19,7 @@ from foldstack_stacking.truth import Array
 
 MAX_PEELED = 40
 MAX_STANDOUTS = 10
+MAX_UNEVEN = 3
 
 
 @dataclass(eq=False)
@@ -43,7 +45,7 @@ class LeakSearch:
         precision, towards = self._ridge()
         overlaps = self._overlaps(precision, towards)
         standouts = [i for i in np.argsort(-overlaps)[:MAX_STANDOUTS] if overlaps[i] > self._noticeable]
-        for member in self.crowd[standouts]:
+        for member in [*self.crowd[standouts], *self._uneven()]:
             if self._hear(member, self.crowd[self.crowd != member], unexpected=True):
                 return [member]
         peeled: list[int] = []
@@ -53,6 +55,23 @@ class LeakSearch:
             if overlap > self._noticeable and self._hear_unmasked(member, rest):
                 return [member, *(other for other in peeled[:-1] if self._hear_unmasked(other, rest))]
         return []
+
+    def _uneven(self) -> Array:
+        """Those that do far better in one fold than in their others. A weak model's leak there is small overall."""
+        errors = self._fold_errors[self.crowd]
+        relative = errors / np.median(errors, axis=0)
+        dips = relative.min(axis=1) / np.median(relative, axis=1)
+        return self.crowd[[i for i in np.argsort(dips)[:MAX_UNEVEN] if dips[i] < 0.85]]
+
+    @cached_property
+    def _fold_errors(self) -> Array:
+        """Shaped (members, folds): the share of the target's variance that each leaves."""
+        errors = []
+        for fold in self.sample.folds:
+            flat = self.sample.oof.values[:, fold].reshape(len(self.sample.oof.values), -1)
+            squares = np.einsum("ij,ij->i", flat, flat) + TINY
+            errors.append(1 - (flat @ flat[TARGET]) ** 2 / (squares * squares[TARGET]))
+        return np.transpose(errors).clip(1e-12)
 
     def _hear_unmasked(self, member: int, rest: Array) -> bool:
         strangers = self.crowd[~self._twins[member, self.crowd]]

@@ -50,10 +50,10 @@ class Hearing:
 
     def verdict(self) -> Verdict:
         evidence = self.evidence
-        if evidence.overlap < 0.08 or evidence.insight.low(LIKELY) < 0:
-            return Verdict()
         if problem := self._one_fold():
             return Verdict((problem,))
+        if evidence.overlap < 0.08 or evidence.insight.low(LIKELY) < 0:
+            return Verdict()
         problem = self._everywhere()
         shown = evidence.public_insight
         if shown is None:
@@ -79,12 +79,14 @@ class Hearing:
     def _one_fold(self) -> Problem | None:
         if self.evidence.best_fold is None:
             return None
-        best, typical = self.evidence.best_fold
+        best, typical, own_error = self.evidence.best_fold
         truth = self.evidence.sample.truth
+        # It must be the member that does unusually well there, not the crowd that does badly.
         # Folds of different periods or groups differ for honest reasons too.
         margin = 0.8 if truth.ordered or truth.groups is not None else 0.3
         gap = best - typical
-        if gap.value < margin or gap.low(SURE) < 0 or best.low(SURE) < 0:
+        errors = SURE - 1 if own_error < 0.5 else SURE  # where few rows are missed, no insight can be measured well
+        if own_error > 0.8 or gap.value < margin or gap.low(errors) < 0 or best.low(errors) < 0:
             return None
         return Problem(
             "leak_in_one_fold",
@@ -187,7 +189,8 @@ class Hearing:
         if not self.unexpected or self.bar is not FULL or evidence.sample.truth.task != "regression":
             return None
         overlap = math.tanh(evidence.insight.low(LIKELY))
-        notable = overlap > 0.25 or (overlap > 0.08 and evidence.echo > 0.12)
+        # The best honest model has an overlap too, but then it earns a weight of at most 1 and echoes little.
+        notable = (overlap > 0.25 and evidence.leverage.low(1) > 1) or (overlap > 0.08 and evidence.echo > 0.14)
         if not notable or evidence.overlap > FAR_BETTER or evidence.total_weight > 1.2:
             return None
         return (
