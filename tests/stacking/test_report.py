@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 from foldstack_stacking import charts
 from foldstack_stacking.engine import stack
+from foldstack_stacking.metrics import get_metric
 from foldstack_stacking.report import render_report, words
 from foldstack_stacking.truth import Truth
 from tests.support.problems import Toy
@@ -78,3 +80,13 @@ def test_in_a_browser_the_charts_are_drawn_offline_and_names_stay_text():
 def test_figures_keep_their_leading_digits_at_any_size():
     assert list(map(words.score, [0.1234567, 123456.7, 1.2e-7, None])) == ["0.12346", "123,457", "1.2e−07", "–"]  # noqa: RUF001
     assert list(map(words.change, [0.001234, 1234.5, 0.0])) == ["+0.0012", "+1,234", "0"]
+
+
+def test_history_leaves_a_very_weak_start_off_its_scale():
+    def chart(*scores):
+        stacks = [(number, datetime(2030, 1, 1), score, score + 0.01) for number, score in enumerate(scores)]
+        return charts.history_chart(get_metric("rmse"), stacks).figure["layout"]["yaxis"]
+
+    low, high = chart(1.0, 0.31, 0.30, 0.30, 0.29, 0.29)["range"]
+    assert low < 0.29 and 0.32 < high < 0.4
+    assert "range" not in chart(0.33, 0.31, 0.30, 0.30, 0.29, 0.29)

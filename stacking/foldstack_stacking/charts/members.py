@@ -42,11 +42,23 @@ def history_chart(metric: Metric, stacks: Sequence[tuple[int, datetime, float | 
         "tickvals": [numbers[index] for index in marked],
         "ticktext": [f"Stack {numbers[index]}<br>{times[index]:%d %b}" for index in marked],
     }
+    caption = "The cross-validated score of each refit, beside its best single model: the gap is what stacking earns."
+    zoom = _zoom_on_later_half(np.array([scores, singles], dtype=float))
     return Chart(
         "Score over time",
-        "The cross-validated score of each refit, beside its best single model: the gap is what stacking earns.",
-        figure(*lines, xaxis={**ticks, "showgrid": False, "tickangle": 0}, yaxis=score_axis(metric)),
+        caption + (" The first refits are off the scale." if zoom else ""),
+        figure(*lines, xaxis={**ticks, "showgrid": False, "tickangle": 0}, yaxis=score_axis(metric) | zoom),
     )
+
+
+def _zoom_on_later_half(scores: Array) -> dict[str, Any]:
+    """A weak first model would otherwise squeeze both lines into one."""
+    later = scores[:, scores.shape[1] // 2 :]
+    span = np.ptp(later)
+    if later.shape[1] < 3 or not 0 < 10 * span < np.ptp(scores):
+        return {}
+    shown = scores[np.abs(scores - later.mean()) < 3 * span]
+    return {"range": [float(shown.min() - span / 4), float(shown.max() + span / 4)]}
 
 
 def contribution_chart(members: Sequence[Member]) -> Chart:
