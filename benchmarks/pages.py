@@ -83,7 +83,7 @@ def run(submissions):
     for slug, browsers in (("workspace", [host.browser, Client()]), ("hosted", [author.browser, host.browser])):
         ids = create(toy, host, author, slug)
         for more in (0, submissions - FEW):
-            add_submissions(toy, ids["submission_id"], more)
+            add_submissions(toy, author.get(f"/batches/{ids['batch_id']}")["submissions"][0]["id"], more)
             ids["stack_id"] = author.refit(slug)["id"]
             if slug == "hosted":
                 host.refit(slug, scope="grand")

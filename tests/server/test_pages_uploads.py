@@ -50,7 +50,7 @@ def test_each_model_of_a_bulk_upload_gets_its_own_verdict(host, toy):
     assert "Finding the models" in read(host, batch)
     run_jobs("score")
     page = read(host, batch)
-    assert "1 accepted" in page and "1 rejected" in page
+    assert "1 accepted" in page and "1 unsuccessful" in page and page.index("Rejected") < page.index("Accepted")
     assert Submission.objects.get(name="bad").problems[0]["message"].replace("`", "") in page
 
 

@@ -23,6 +23,7 @@ def add_submissions(toy, like_id, count):
         submission = Submission.objects.create(
             **shared,
             author=like.author,
+            batch_id=like.batch_id,
             name=f"model-{seed}",
             oof_array=store_array(oof),
             test_array=store_array(test),

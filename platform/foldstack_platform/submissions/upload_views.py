@@ -1,8 +1,7 @@
 """The upload page, and the results of a bulk upload and of a dry run."""
 
-from collections import Counter
-
 from django.contrib.auth.decorators import login_required
+from django.db.models import Case, When
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
@@ -11,8 +10,9 @@ from django.views.decorators.http import require_safe
 
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.pages.forms import posted, refusals_into, status_for
-from foldstack_platform.pages.helpers import PageRequest, render_tab, seat_in, site_url
+from foldstack_platform.pages.helpers import PageRequest, paginate, render_tab, seat_in, site_url
 from foldstack_platform.submissions import intake, queries
+from foldstack_platform.submissions.showing import STATES, count_states
 from foldstack_platform.submissions.upload_forms import UploadForm, chosen_options
 from foldstack_platform.teams.access import require_competitor, require_member, require_ready
 from foldstack_platform.teams.models import Membership
@@ -70,14 +70,15 @@ def _snippets(request: PageRequest, competition: Competition) -> dict[str, str]:
 @require_safe
 def batch(request: PageRequest, batch_id: int) -> HttpResponse:
     batch = queries.get_batch(request.user, batch_id)
-    submissions = queries.with_details(batch.submissions.order_by("pk"))
-    waiting = sum(submission.pending for submission in submissions)
+    states = count_states(batch.submissions.all())
+    in_trouble = Case(When(STATES["held"] | STATES["unsuccessful"], then=0), default=1)
+    page = paginate(request, queries.with_details(batch.submissions.order_by(in_trouble, "pk")))
     context = {
         "batch": batch,
-        "submissions": submissions,
-        "judged": len(submissions) - waiting,
-        "states": Counter(submission.state for submission in submissions).most_common(),
-        "live": batch.pending or bool(waiting),
+        "page": page,
+        "judged": page.paginator.count - states.get("pending", 0),
+        "states": states,
+        "live": batch.pending or "pending" in states,
     }
     return render_tab(request, "uploads/batch.html", require_member(request.user, batch.competition), context)
 
