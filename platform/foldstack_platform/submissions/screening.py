@@ -35,7 +35,7 @@ def _witnesses(team: Team, score: float, parents: Sequence[int]) -> QuerySet[Sub
     Opening them all would make a bulk upload's time grow with the square of its size. The refit hears them all.
     """
     members = admitted_submissions(team.competition, team).only("competition", "oof_array", "test_array")
-    scores = dict(members.exclude(cv_score=None).values_list("pk", "cv_score"))
+    scores = {pk: value for pk, value in members.values_list("pk", "cv_score") if value is not None}
     if len(scores) <= MAX_WITNESSES:
         return members
     third = MAX_WITNESSES // 3
