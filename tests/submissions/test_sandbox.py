@@ -2,11 +2,11 @@
 
 import os
 import pickle
+import signal
 import socket
 import subprocess
 import sys
 import textwrap
-import time
 from concurrent.futures import CancelledError
 from pathlib import Path
 
@@ -20,9 +20,11 @@ from foldstack_submissions.models.fitting import FoldData, Goal
 from foldstack_submissions.models.model import from_catalogue, from_file
 from foldstack_submissions.models.training import Runner
 from foldstack_submissions.sandbox import probe, selftest
+from foldstack_submissions.sandbox.launcher import SubprocessError
 from foldstack_submissions.sandbox.limits import Limits
 from foldstack_submissions.sandbox.process import Monitor
 from foldstack_submissions.sandbox.workspace import remove_abandoned, workspace
+from tests.support.server import wait_for
 
 FAULT = selftest.sandbox_fault()
 pytestmark = pytest.mark.skipif(FAULT is not None, reason=str(FAULT))
@@ -234,6 +236,43 @@ def test_the_log_is_live_and_cancel_stops_the_process():
     assert not Path("/proc", logs[0].strip()).exists()
 
 
+def test_a_model_inherits_nothing_from_the_one_before_and_holds_no_connection():
+    report = """
+    print(os.getppid(), os.getpid(), hasattr(np, "left_behind"), os.environ["HOME"] == os.getcwd())
+    np.left_behind = y
+    import stat
+    for descriptor in range(256):
+        try:
+            assert not stat.S_ISSOCK(os.fstat(descriptor).st_mode)
+        except OSError:
+            pass
+    """
+    (code, first), (_, second) = train(report), train(report)
+    (launcher, pid, *seen), (same_launcher, other_pid, *seen_later) = first.split(), second.split()
+    assert code is None
+    assert launcher == same_launcher
+    assert pid != other_pid
+    assert seen == seen_later == ["False", "True"]
+
+
+def test_a_killed_launcher_is_not_the_models_fault_and_is_replaced():
+    logs = []
+
+    def kill_launcher():
+        if logs:
+            os.kill(int(logs[0].split()[0]), signal.SIGKILL)
+
+    runner = Runner(monitor=Monitor(kill_launcher, logs.append))
+    with pytest.raises(SubprocessError, match="killed from outside"):
+        runner.train_fold(from_file("model.py", source("print(os.getppid(), os.getpid()); time.sleep(30)")), DATA)
+    wait_for(lambda: not is_running(int(logs[0].split()[1])))
+
+    idle = int(train("print(os.getppid())")[1])
+    os.kill(idle, signal.SIGKILL)
+    wait_for(lambda: not is_running(idle) and len(list(Path(f"/proc/{idle}/task").iterdir())) == 1)
+    assert train()[0] is None
+
+
 WORKER = """
 import pickle, sys
 from foldstack_submissions.models.training import Runner
@@ -252,10 +291,7 @@ def test_a_subprocess_dies_with_its_worker(tmp_path):
         child = int(worker.stdout.readline())
         assert is_running(child)
         worker.kill()
-    deadline = time.monotonic() + 20
-    while is_running(child) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert not is_running(child)
+    wait_for(lambda: not is_running(child), timeout=20)
 
 
 def is_running(pid):

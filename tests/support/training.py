@@ -12,7 +12,6 @@ COLUMNS = ["x0", "x1", "x2", "x3"]
 
 
 def least_squares(columns=COLUMNS, first="pass"):
-    """A contributed model that is quick to start, since it needs only NumPy."""
     source = f"""
 import os, time
 import numpy as np

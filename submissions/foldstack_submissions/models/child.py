@@ -17,6 +17,7 @@ from foldstack_stacking.problems import Refusal
 from foldstack_submissions.models import exchange, loading
 from foldstack_submissions.models.exchange import PredictRequest, TrainRequest
 from foldstack_submissions.models.fitting import Fitted, fit_fold
+from foldstack_submissions.models.pipeline import build_pipeline
 from foldstack_submissions.sandbox.limits import Limits
 
 OURS = str(Path(__file__).parent)
@@ -53,9 +54,6 @@ def _build(request: TrainRequest) -> Any:
         return loading.load_python(model.content)
     if model.kind == "skops":
         return loading.load_skops(model.content)
-    # Most of a fold's start-up is importing scikit-learn, of which a contributed model may need little.
-    from foldstack_submissions.models.pipeline import build_pipeline
-
     return build_pipeline(model.name, model.parameters, data.train, data.y, data.goal.task, data.goal.metric)
 
 

@@ -15,6 +15,7 @@ from foldstack_submissions.models.exchange import PredictRequest, TrainRequest
 from foldstack_submissions.models.fitting import METHODS, FoldData, FoldResult, Goal
 from foldstack_submissions.models.model import Model
 from foldstack_submissions.sandbox import process
+from foldstack_submissions.sandbox.launcher import kept_launcher
 from foldstack_submissions.sandbox.limits import Limits
 from foldstack_submissions.sandbox.process import Monitor
 from foldstack_submissions.sandbox.selftest import sandbox_fault, unavailable
@@ -64,5 +65,6 @@ class Runner:
         with (space.inbox / exchange.REQUEST).open("wb") as file:
             pickle.dump(self.limits, file)
             pickle.dump(request, file, protocol=5)
-        process.run(CHILD, space, self.limits, confined=confined, monitor=self.monitor)
+        launcher = kept_launcher(CHILD, self.limits.cores)
+        process.run(launcher, space, self.limits, confined=confined, monitor=self.monitor)
         return exchange.read_answer(space.scratch)

@@ -1,44 +1,86 @@
-"""The first code that a subprocess runs: take on the limits, confine itself, then call its target.
+"""The launcher's side: import the target, then fork for each order. A fork takes on the limits and confines itself.
 
-Landlock and seccomp bind only the calling thread and those it starts later, so nothing that may start
-a thread, such as NumPy, is imported before they hold.
+Landlock and seccomp bind only the calling thread and those it starts later. A fork has just that one thread.
 """
 
 import gc
 import importlib
-import json
 import os
 import resource
 import sys
+import tempfile
 import threading
 import time
+import traceback
+import warnings
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
 from pathlib import Path
 from types import ModuleType
+from typing import NoReturn
 
 from foldstack_submissions.sandbox import kernel, landlock, seccomp
 from foldstack_submissions.sandbox.limits import MB, Limits
+from foldstack_submissions.sandbox.workspace import Workspace
 
 SETUP_FAILED = 70
+IDLE_SECONDS = 120  # then it gives its memory back
 # Libraries map far more than they touch. The worker watches resident memory; this stops a sudden grab.
 ADDRESS_SPACE_SLACK_MB = 1024
 OPEN_FILES = 256
 
+Order = tuple[Workspace, Limits, bool]  # the last says whether to confine it
 
-def main(settings: str) -> None:
-    spec = json.loads(settings)
-    inbox, scratch = Path(spec["inbox"]), Path.cwd()
+
+def serve(target: str, connection: Connection, worker: int) -> None:
+    _follow_parent(worker)
+    if sys.platform == "linux":  # on macOS, system libraries do not survive a fork
+        with suppress(Exception):  # the subprocess fails alike, and its log says why
+            _import(target)
+    launcher = os.getpid()
+    while connection.poll(IDLE_SECONDS):
+        order, output = connection.recv(), recv_handle(connection)
+        with warnings.catch_warnings(action="ignore"):  # about the libraries' idle threads, which expect forks
+            pid = os.fork()
+        if pid == 0:
+            _become_subprocess(target, order, output, launcher)
+        os.close(output)
+        connection.send(pid)
+        connection.send(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+
+
+def _become_subprocess(target: str, order: Order, output: int, launcher: int) -> NoReturn:
+    space, limits, confined = order
+    status = SETUP_FAILED
     try:
-        _follow_parent(spec["parent"])
-        _set_limits(Limits(**spec["limits"]))
-        if spec["confined"]:
-            _confine(inbox, scratch)
-        target = _import(spec["target"])
+        _keep_only(output)
+        _follow_parent(launcher)
+        _move_into(space.scratch)
+        _set_limits(limits)
+        if confined:
+            _confine(space.inbox, space.scratch)
+        main = _import(target).main
+        status = 1
+        main(space.inbox, space.scratch)
+        status = 0
     except Exception as error:
-        print(f"{type(error).__name__}: {error}", file=sys.stderr)
-        os._exit(SETUP_FAILED)
-    target.main(inbox, scratch)
-    # Neither a thread that a model left running nor the interpreter's teardown is worth waiting for.
-    os._exit(0)
+        print(traceback.format_exception_only(error)[0], file=sys.stderr)
+    finally:
+        # Neither a thread that a model left running nor the interpreter's teardown is worth waiting for.
+        os._exit(status)
+
+
+def _keep_only(output: int) -> None:
+    """Above all, a model must not hold the launcher's connection to the worker."""
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+
+
+def _move_into(scratch: Path) -> None:
+    os.chdir(scratch)
+    os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
 
 
 def _follow_parent(parent: int) -> None:
@@ -47,7 +89,7 @@ def _follow_parent(parent: int) -> None:
     else:
         threading.Thread(target=_exit_when_orphaned, args=[parent], daemon=True).start()
     if os.getppid() != parent:
-        raise ProcessLookupError("The worker is already gone")
+        raise ProcessLookupError("Its parent is already gone")
 
 
 def _exit_when_orphaned(parent: int) -> None:
@@ -85,7 +127,7 @@ def _confine(inbox: Path, scratch: Path) -> None:
 
 
 def _import(name: str) -> ModuleType:
-    """Imports make many objects and no garbage, so collecting meanwhile only delays each fold."""
+    """Imports make many objects and no garbage, so collecting meanwhile only delays them."""
     gc.disable()
     module = importlib.import_module(name)
     gc.freeze()
@@ -94,4 +136,6 @@ def _import(name: str) -> ModuleType:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    with suppress(EOFError, ConnectionError):  # the worker has finished with it
+        serve(sys.argv[1], Connection(int(sys.argv[2])), int(sys.argv[3]))
+    os._exit(0)

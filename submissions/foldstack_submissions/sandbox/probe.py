@@ -19,7 +19,7 @@ def attempts(file: Path, port: int) -> dict[str, Callable[[], object]]:
         "change a file's permissions": lambda: file.chmod(0o600),
         "open a network connection": lambda: _connect(port),
         "start a process": _fork,
-        "signal the worker": lambda: os.kill(os.getppid(), 0),
+        "signal another process": lambda: os.kill(os.getppid(), 0),
         "set its own limits": lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)),
     }
 

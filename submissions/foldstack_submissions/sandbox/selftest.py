@@ -4,14 +4,16 @@ import json
 import socket
 import tempfile
 from collections.abc import Iterable
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 
 from foldstack_stacking.problems import Refusal
 from foldstack_submissions.sandbox import probe
 from foldstack_submissions.sandbox.landlock import library_paths
+from foldstack_submissions.sandbox.launcher import Launcher, SubprocessError
 from foldstack_submissions.sandbox.limits import Limits
-from foldstack_submissions.sandbox.process import Monitor, SubprocessError, run
+from foldstack_submissions.sandbox.process import Monitor, run
 from foldstack_submissions.sandbox.workspace import workspace
 
 
@@ -38,11 +40,12 @@ def try_forbidden(*, confined: bool) -> list[str]:
         workspace() as space,
         tempfile.TemporaryDirectory() as outside,
         socket.create_server(("127.0.0.1", 0)) as listener,
+        closing(Launcher(probe.__name__, cores=1)) as launcher,
     ):
         file = Path(outside, "bait")
         file.touch()
         (space.inbox / probe.BAIT).write_text(json.dumps({"file": str(file), "port": listener.getsockname()[1]}))
-        run(probe.__name__, space, Limits(seconds=120), confined=confined, monitor=Monitor())
+        run(launcher, space, Limits(seconds=120), confined=confined, monitor=Monitor())
         return list(json.loads((space.scratch / probe.ACHIEVED).read_text()))
 
 
