@@ -17,7 +17,7 @@ from foldstack_stacking.truth import Array, HiddenLabels, Task, Truth
 
 from . import cells, limits
 from .export import Columns, unused_name, write_csv
-from .features import clean_column, is_spoilt, to_frame, typed_columns
+from .features import clean_column, is_meant_as_text, to_frame, typed_columns
 from .ids import IdIndex, row_numbers
 from .imported_folds import in_time_order, read_folds, read_times, require_whole_groups
 from .layout import Layout
@@ -270,10 +270,10 @@ def _unscored_rows(layout: Layout) -> list[Problem]:
 
 
 def _spoilt_features(text_columns: Sequence[str], train: Table) -> list[Problem]:
-    spoilt = [name for name in text_columns if is_spoilt(train, name)]
+    spoilt = [name for name in text_columns if not is_meant_as_text(train.columns[name])]
     message = (
-        f"{quoted(spoilt)} of {train.name} will be used as text: some cells are not numbers, or the dates read both "
-        "day first and month first. To change that, mend them and create the competition again."
+        f"{quoted(spoilt)} will be used as text: some training or test cells are not numbers or dates, or the dates "
+        "read both day first and month first. To change that, mend them and create the competition again."
     )
     return [Problem("read_as_text", message, len(spoilt), examples(spoilt))] if spoilt else []
 

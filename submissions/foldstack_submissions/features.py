@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from foldstack_stacking.truth import Array
+
 from . import cells
 from .cells import Column
 from .dates import date_readings
@@ -25,14 +27,26 @@ def typed_columns(places: Sequence[Place]) -> list[Column]:
         return columns
     if all(_is_numeric(*place) for place in places):
         return [_numbers(*place) for place in places]
-    dates = [date_readings(column) for column in columns]
-    if all(len(readings) == 1 for readings in dates):
-        return [pa.chunked_array([pa.array(readings[0], from_pandas=True)]) for readings in dates]
-    return [_without_gaps(pc.utf8_normalize(table.text(name), "NFC")) for table, name in places]
+    if dates := _dates(columns):
+        return [pa.chunked_array([pa.array(moments, from_pandas=True)]) for moments in dates]
+    return [feature_text(*place) for place in places]
 
 
-def _without_gaps(text: Column) -> Column:
+def _dates(columns: Sequence[Column]) -> list[Array]:
+    """Each table may spell them in its own way. One that reads both day first and month first follows the others."""
+    readings = [date_readings(column) for column in columns]
+    if all(len(found) == 1 for found in readings):
+        return [found[0] for found in readings]
+    if not all(readings):
+        return []
+    pooled = date_readings(pa.chunked_array([chunk for column in columns for chunk in cells.as_text(column).chunks]))
+    ends = np.cumsum([len(column) for column in columns])
+    return np.split(pooled[0], ends[:-1]) if len(pooled) == 1 else []
+
+
+def feature_text(table: Table, name: str) -> Column:
     """`NA` may be Namibia, so among text only an empty cell is a gap."""
+    text = pc.utf8_normalize(table.text(name), "NFC")
     return pc.if_else(pc.equal(text, ""), None, text)
 
 
@@ -43,10 +57,8 @@ def _is_numeric(table: Table, name: str) -> bool:
     return not len(numbers.wrong) and numbers.ambiguous is None
 
 
-def is_spoilt(table: Table, name: str) -> bool:
-    """Whether a column that was meant as numbers or dates can only be read as text."""
-    column = table.columns[name]
-    return not _is_numeric(table, name) if cells.looks_numeric(column) else len(date_readings(column)) > 1
+def is_meant_as_text(column: Column) -> bool:
+    return not cells.looks_numeric(column) and not date_readings(cells.sample(column))
 
 
 def _numbers(table: Table, name: str) -> Column:

@@ -90,10 +90,19 @@ def test_dates_order_the_folds_in_any_clear_spelling(desk, style):
     assert dataset.features["day"].tolist() == days.tolist()
 
 
+def test_test_dates_that_read_both_ways_follow_the_training_file(desk):
+    days, later = pd.date_range("2023-05-01", periods=ROWS), pd.to_datetime(["2024-02-01", "2024-02-03"] * 15)
+    for style in ("%d/%m/%Y", "%m/%d/%Y", "%d %b %Y"):
+        dataset = desk.dataset(TRAIN.assign(day=days.strftime(style)), test=TEST.assign(day=later.strftime(style)))
+        assert (dataset.features["day"].tolist(), dataset.test_features["day"].tolist()) == (list(days), list(later))
+
+
 def test_host_is_told_of_a_stray_cell_that_changes_how_a_column_is_used(desk):
     stray = TRAIN.index == 3
     dataset = desk.dataset(TRAIN.assign(x=np.where(stray, "about 2", TRAIN["x"]), fold=np.where(stray, np.nan, FOLD)))
     assert {note.code: note.count for note in dataset.notes} == {"unscored_rows": 1, "read_as_text": 1}
+    (note,) = desk.dataset(TRAIN, test=TEST.assign(x=np.where(stray, "about 2", TEST["x"]))).notes
+    assert (note.code, note.examples) == ("read_as_text", ("x",))
     assert "bad_folds" in refusal(desk.dataset, TRAIN.assign(fold=np.where(stray, "oops", FOLD.astype(str))))
 
 

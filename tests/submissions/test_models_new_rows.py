@@ -40,6 +40,22 @@ def test_rows_without_an_id_are_numbered_and_whole_numbers_may_have_gaps(tmp_pat
     np.testing.assert_array_equal(rows["rooms"], [np.nan, 2.5])
 
 
+@pytest.mark.parametrize("style", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d %Y"])
+def test_new_rows_may_spell_dates_and_accents_as_a_training_file_may(tmp_path, style):
+    days = pd.to_datetime(["2020-05-01", "2020-02-21"])
+    lines = (f"1,1,e\N{COMBINING ACUTE ACCENT},{day},true" for day in days.strftime(style))
+    _, rows = read(tmp_path, "\n".join(["rooms,area,code,sold,garden", *lines]))
+    assert (rows["sold"].tolist(), rows["code"].tolist()) == (days.tolist(), ["é", "é"])
+
+
+def test_a_cell_that_reads_in_two_ways_is_not_guessed(tmp_path):
+    with pytest.raises(Refusal) as refusal:
+        read(tmp_path, 'rooms,area,code,sold,garden\n1,"1,234",a,01/02/2020,true\n')
+    number, date = (problem.message for problem in refusal.value.problems)
+    assert "'1,234' reads in two ways" in number
+    assert "day first and month first" in date
+
+
 def test_every_column_of_the_wrong_type_is_named(tmp_path):
     with pytest.raises(Refusal, match="'many' is not a number") as refusal:
         read(tmp_path, "rooms,area,code,sold,garden\nmany,1,a,yesterday,perhaps\n")

@@ -6,6 +6,8 @@ import pandas as pd
 from pandas.api import types
 
 from foldstack_stacking.problems import Problem, Refusal
+from foldstack_submissions.dates import date_readings
+from foldstack_submissions.features import feature_text
 from foldstack_submissions.tables import Hints, Source, Table, read_table
 
 FLAGS = {"true": True, "false": False, "1": True, "0": False}
@@ -36,7 +38,7 @@ def read_new_rows(source: Source, like: pd.DataFrame, id_column: str) -> tuple[S
 
 
 def _typed(table: Table, name: str, like: pd.Series) -> pd.Series:
-    text = table.text(name).to_pandas().replace("", None)
+    text = feature_text(table, name).to_pandas()
     if types.is_bool_dtype(like):
         flags = text.str.lower().map(FLAGS)
         if flags.isna().any():
@@ -46,10 +48,16 @@ def _typed(table: Table, name: str, like: pd.Series) -> pd.Series:
         numbers = table.numbers(name)
         if len(numbers.wrong):
             raise ValueError(f"{text.iloc[numbers.wrong[0]]!r} is not a number.")
+        if numbers.ambiguous:
+            raise ValueError(f"{numbers.ambiguous!r} reads in two ways. Write it with a decimal point and no comma.")
         values = pd.Series(numbers.values)
         # Whole numbers stay whole where they can: a model may treat them as categories.
         return values.astype(like.dtype) if types.is_float_dtype(like) or (values % 1 == 0).all() else values
     if types.is_datetime64_any_dtype(like):
-        moments = pd.to_datetime(text, format="ISO8601", utc=True)
+        readings = date_readings(table.columns[name])
+        if len(readings) != 1:
+            fault = "they read both day first and month first" if readings else "not every cell is a date"
+            raise ValueError(f"{fault}. Write dates as 2024-01-31.")
+        moments = pd.Series(readings[0]).dt.tz_localize("UTC")
         return moments.dt.tz_convert(like.dt.tz).astype(like.dtype)
     return text.astype("category" if isinstance(like.dtype, pd.CategoricalDtype) else like.dtype)
