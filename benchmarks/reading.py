@@ -1,13 +1,14 @@
 """Reading, checking and scoring one large CSV, and its whole trip through a server, beside a bare script.
 
-python -m benchmarks.reading [--rows N] [--no-server]
+python -m benchmarks.reading [--rows N] [--metrics roc_auc rmse] [--no-server]
 """
 
 import argparse
+import itertools
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -15,8 +16,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 
+from benchmarks.stack_tools import print_table
 from foldstack_stacking.scoring import score_oof
 from foldstack_submissions.dataset import Setup, read_dataset
 from foldstack_submissions.layout import Layout
@@ -26,6 +28,7 @@ from tests.support.server import PENDING, Caller, Server, wait_for
 
 RUNS = 5
 MEMBERS = 20
+METRICS = {"roc_auc": roc_auc_score, "log_loss": log_loss, "rmse": root_mean_squared_error}
 
 
 def median_seconds(work: Callable[[], object]) -> float:
@@ -38,10 +41,10 @@ def median_seconds(work: Callable[[], object]) -> float:
     return statistics.median(seconds)
 
 
-def bare_script(labels: pd.DataFrame, path: Path) -> float:
+def bare_script(labels: pd.DataFrame, path: Path, metric: str) -> float:
     """The labels are in memory already, as the server's are."""
     merged = labels.merge(pd.read_csv(path), on="id")
-    return float(roc_auc_score(merged["target"], merged["prediction"]))
+    return float(METRICS[metric](merged["target"], merged["prediction"]))
 
 
 def read_and_score(layout: Layout, path: Path) -> float:
@@ -49,17 +52,20 @@ def read_and_score(layout: Layout, path: Path) -> float:
 
 
 class Problem:
-    def __init__(self, folder: Path, rows: int, text_ids: bool) -> None:
+    def __init__(self, folder: Path, rows: int, text_ids: bool, metric: str) -> None:
+        self.metric, self.task = metric, "regression" if metric == "rmse" else "binary"
         self.folder, self.random = folder, np.random.default_rng(0)
         self.signal = self.random.normal(size=rows)
         numbers = np.arange(rows)
         ids = [f"customer-{number * 2654435761 % 2**40:016x}" for number in numbers.tolist()] if text_ids else numbers
-        self.labels = pd.DataFrame({"id": ids, "target": (self.random.random(rows) < expit(self.signal)).astype(int)})
+        target = self.signal + self.random.logistic(size=rows)
+        self.labels = pd.DataFrame({"id": ids, "target": (target > 0).astype(int) if self.task == "binary" else target})
         self.train = folder / "train.csv"
         self.labels.to_csv(self.train, index=False)
 
     def model(self) -> np.ndarray:
-        return expit(0.7 * (self.signal + 0.6 * self.random.normal(size=len(self.signal))))
+        margin = 0.7 * (self.signal + 0.6 * self.random.normal(size=len(self.signal)))
+        return expit(margin) if self.task == "binary" else margin
 
     def csv(self, shuffled: bool) -> Path:
         frame = self.labels[["id"]].assign(prediction=self.model())
@@ -91,7 +97,7 @@ def trip_seconds(caller: Caller, slug: str, path: Path) -> float:
 
 
 def fill(caller: Caller, slug: str, problem: Problem) -> None:
-    form = {"slug": slug, "task": "binary", "metric": "roc_auc", "target_column": "target"}
+    form = {"slug": slug, "task": problem.task, "metric": problem.metric, "target_column": "target"}
     caller.call("POST", "/competitions", data=form, files={"train": problem.train.read_bytes()})
     caller.settled(f"/competitions/{slug}")
     for _ in range(MEMBERS):
@@ -99,34 +105,41 @@ def fill(caller: Caller, slug: str, problem: Problem) -> None:
         upload(caller, slug, problem.folder / "member.npy")
 
 
+def measure(problem: Problem, ids: str, caller: Caller | None) -> Iterator[list[str]]:
+    setup, slug = Setup(problem.task, problem.metric, "target"), f"{ids}-{problem.metric}"
+    layout = read_dataset(setup, train=Source("train.csv", problem.train)).layout
+    if caller:
+        fill(caller, slug, problem)
+        wait_until_idle(caller, slug)
+    for order in ("in order", "shuffled"):
+        path = problem.csv(order == "shuffled")
+        script = partial(bare_script, problem.labels, path, problem.metric)
+        assert abs(script() - read_and_score(layout, path)) < 1e-9
+        bare, ours = median_seconds(script), median_seconds(partial(read_and_score, layout, path))
+        cells = [f"`{problem.metric}`", ids, order, f"{bare:.2f} s", f"{ours:.2f} s", f"{bare / ours:.1f}x"]
+        if caller:
+            trip = trip_seconds(caller, slug, path)
+            wait_until_idle(caller, slug)
+            cells += [f"{trip:.2f} s", f"{trip / bare:.2f}x"]
+        yield cells
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--metrics", nargs="+", choices=METRICS, default=list(METRICS))
     parser.add_argument("--no-server", action="store_true")
     options = parser.parse_args()
-    print("| Ids | Rows | Bare script | Foldstack | Speed-up | Upload to verdict | Against the script |")
-    print("|---|---|---|---|---|---|---|")
+    header = ["Metric", "Ids", "Rows", "Bare script", "Foldstack", "Speed-up"]
     with tempfile.TemporaryDirectory() as name, ExitStack() as running:
         folder = Path(name)
         caller = None if options.no_server else running.enter_context(Server(folder / "home")).add_user("host")
-        for ids in ("integer", "text"):
-            problem = Problem(folder, options.rows, text_ids=ids == "text")
-            layout = read_dataset(Setup("binary", "roc_auc", "target"), train=Source("train.csv", problem.train)).layout
-            if caller:
-                fill(caller, ids, problem)
-            for order in ("in order", "shuffled"):
-                path = problem.csv(order == "shuffled")
-                assert abs(bare_script(problem.labels, path) - read_and_score(layout, path)) < 1e-9
-                if caller:
-                    wait_until_idle(caller, ids)
-                bare = median_seconds(partial(bare_script, problem.labels, path))
-                ours = median_seconds(partial(read_and_score, layout, path))
-                trip = trip_seconds(caller, ids, path) if caller else float("nan")
-                print(
-                    f"| {ids} | {order} | {bare:.3f} s | {ours:.3f} s | {bare / ours:.1f}x",
-                    f"| {trip:.2f} s | {trip / bare:.2f}x |",
-                    flush=True,
-                )
+        rows = (
+            row
+            for metric, ids in itertools.product(options.metrics, ("integer", "text"))
+            for row in measure(Problem(folder, options.rows, ids == "text", metric), ids, caller)
+        )
+        print_table([*header, "Upload to verdict", "Against the script"] if caller else header, rows)
 
 
 if __name__ == "__main__":
