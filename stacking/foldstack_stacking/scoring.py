@@ -26,7 +26,8 @@ def score_folds(metric: Metric, y: Array, predictions: Array, fold: Array) -> Sc
     """Score the rows whose `fold` is not negative."""
 
     def score(mask: Array) -> float:
-        return metric.score(y.compress(mask), predictions.compress(mask, axis=0))
+        rows = slice(None) if mask.all() else np.flatnonzero(mask)
+        return metric.score(y[rows], predictions[rows])
 
     scored = fold >= 0
     masks = [scored, *(fold == number for number in np.flatnonzero(np.bincount(fold[scored])))]

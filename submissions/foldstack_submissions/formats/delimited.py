@@ -19,7 +19,7 @@ from ..wording import counted, examples, quoted
 from . import grid
 from .base import Hints, Source, Table
 
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 # In order of preference where two fit equally well: `1;0,5` has a decimal comma.
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas", " ": "spaces"}
 HEAD_BYTES = 2**21
@@ -60,7 +60,7 @@ def _as_utf8(source: Source) -> bytes:
     match = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False).best()
     if match is None:
         raise _not_text(source.name)
-    return data if match.encoding in ("ascii", "utf_8") else str(match).encode()
+    return data if match.encoding == "utf_8" else str(match).encode()
 
 
 def _not_text(name: str) -> Refusal:
