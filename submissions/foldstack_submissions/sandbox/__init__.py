@@ -1,1 +1,1 @@
-"""Runs a function in a fresh interpreter, under limits and, for contributed code, confined by the kernel."""
+"""Runs a function in a new process, under limits and, for contributed code, confined by the kernel."""

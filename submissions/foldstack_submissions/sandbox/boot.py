@@ -44,6 +44,7 @@ def serve(target: str, connection: Connection, worker: int) -> None:
         with warnings.catch_warnings(action="ignore"):  # about the libraries' idle threads, which expect forks
             pid = os.fork()
         if pid == 0:
+            connection.close()  # or a model could give orders for processes outside the sandbox
             _become_subprocess(target, order, output, launcher)
         os.close(output)
         connection.send(pid)
@@ -72,10 +73,9 @@ def _become_subprocess(target: str, order: Order, output: int, launcher: int) ->
 
 
 def _keep_only(output: int) -> None:
-    """Above all, a model must not hold the launcher's connection to the worker."""
     os.dup2(output, 1)
     os.dup2(output, 2)
-    os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+    os.closerange(3, OPEN_FILES)
 
 
 def _move_into(scratch: Path) -> None:
