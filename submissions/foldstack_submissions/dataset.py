@@ -17,16 +17,17 @@ from foldstack_stacking.truth import Array, HiddenLabels, Task, Truth
 
 from . import cells, limits
 from .export import Columns, unused_name, write_csv
-from .features import clean_column, is_meant_as_text, to_frame, typed_columns
+from .features import clean_column, to_frame, typed_columns
 from .ids import IdIndex, row_numbers
 from .imported_folds import in_time_order, read_folds, read_times, require_whole_groups
 from .layout import Layout
 from .names import is_fold_name, is_id_name, is_index_name, plain
+from .remarks import remarks_on
 from .rows import Wanted, align, could_be_ids, index_columns, read_ids
 from .samples import read_sample
 from .tables import Hints, Source, Table, read_table
 from .targets import read_solution, read_target
-from .wording import collecting, counted, examples, quoted, refuse_if, split_names
+from .wording import collecting, examples, quoted, refuse_if, split_names
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def read_dataset(
     features, test_features = _typed_features(pairs, train_table, test_table)
     text = [] if features is None else list(features.select_dtypes(exclude=["number", "bool", "datetime"]))
     layout = replace(layout, feature_columns=others, text_columns=text)
-    notes += [*_rare_classes(layout), *_unscored_rows(layout), *_spoilt_features(text, train_table)]
+    notes += remarks_on(layout, train_table)
     if test and test_table and test_table.find(target):
         message = f"{test.name} still held the target {quoted([target])}. It was stripped from the download."
         notes.append(Problem("target_in_test", message))
@@ -250,32 +251,6 @@ def _typed_features(
     typed = {name: typed_columns([(train, name), *([(test, twin)] if test else [])]) for name, twin in pairs.items()}
     features = to_frame({name: columns[0] for name, columns in typed.items()})
     return features, to_frame({name: columns[1] for name, columns in typed.items()}) if test else None
-
-
-def _rare_classes(layout: Layout) -> list[Problem]:
-    n_folds = layout.truth.folds.max() + 1
-    counts = np.bincount(layout.truth.y) if layout.classes else np.empty(0)
-    rare = [label for label, count in zip(layout.classes, counts, strict=True) if count < n_folds]
-    message = (
-        f"These classes have fewer rows than the {n_folds} folds, so some folds lack them: {quoted(rare)}. "
-        "Scores are still worked out. To avoid it, merge rare classes or use fewer folds."
-    )
-    return [Problem("rare_class", message, len(rare), examples(rare))] if rare else []
-
-
-def _unscored_rows(layout: Layout) -> list[Problem]:
-    count = int((~layout.truth.scored).sum()) if layout.fold_scheme == "imported" else 0
-    message = f"The imported folds leave {counted(count, 'row')} unscored. Models only train on those."
-    return [Problem("unscored_rows", message, count)] if count else []
-
-
-def _spoilt_features(text_columns: Sequence[str], train: Table) -> list[Problem]:
-    spoilt = [name for name in text_columns if not is_meant_as_text(train.columns[name])]
-    message = (
-        f"{quoted(spoilt)} will be used as text: some training or test cells are not numbers or dates, or the dates "
-        "read both day first and month first. To change that, mend them and create the competition again."
-    )
-    return [Problem("read_as_text", message, len(spoilt), examples(spoilt))] if spoilt else []
 
 
 def _read_hidden_side(

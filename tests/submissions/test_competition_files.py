@@ -123,6 +123,11 @@ def test_fault_in_a_hosts_file_is_named(desk, changes, code, named):
     assert named in refusal(desk.dataset, **{"train": TRAIN, **changes})[code].message
 
 
+def test_classes_that_differ_only_in_how_they_are_typed_are_named(desk):
+    (note,) = desk.dataset(TRAIN.assign(target=["gold", "Gold", "free"] * 10), "multiclass").notes
+    assert (note.code, note.examples) == ("similar_classes", ("Gold", "gold"))
+
+
 def test_class_rarer_than_the_fold_count_is_named(desk):
     (note,) = desk.dataset(TRAIN.assign(target=["rare", *["a", "b"] * 14, "a"]), "multiclass").notes
     assert (note.code, note.examples) == ("rare_class", ("rare",))
