@@ -18,6 +18,9 @@ from .truth import Array, Truth
 
 MAX_CORRELATED = 60
 CORRELATION_CELLS = 10_000_000
+# Where there is little to learn, a member that is lucky in one fold is chosen for the others, and the other way round.
+# Each coincidence then counts twice, which doubles the variance of a cross-validated score.
+SHARED_LUCK = math.sqrt(2)
 
 
 def method_of(model: FittedStack, validated: bool = True) -> tuple[str, str]:
@@ -101,7 +104,7 @@ class Summary:
         own = self.test.measure(self._on_rows(self.top.decisions))
         constant = self.test.measure(self._constant())
         folds = score_folds(self.metric, self.truth.y, self.top.decisions, self.fold)
-        gain, over_constant = self._gain(own, champion), self._gain(own, constant)
+        gain, over_constant = self._gain(own, champion), self._gain(own, constant, SHARED_LUCK)
         passthrough = self.model.passthrough
         return _strict(
             {
@@ -141,11 +144,14 @@ class Summary:
             total += count * values
         return self._score(total / counts.sum())
 
-    def _gain(self, own: tuple[float, Array], other: tuple[float, Array]) -> tuple[float, list[float] | None]:
+    def _gain(
+        self, own: tuple[float, Array], other: tuple[float, Array], widen: float = 1
+    ) -> tuple[float, list[float] | None]:
         """The relative fall in loss, where a score that is best at 1 loses its distance from 1."""
         difference, loss = self.test.difference(own, other), self.metric.as_loss(other[0])
         factor = (1 if self.metric.greater_is_better else -1) / loss if loss > 0 else 0.0
-        return factor * difference.value, _interval(factor * difference.low, factor * difference.high)
+        gain, margin = factor * difference.value, widen * factor * (difference.high - difference.value)
+        return gain, _interval(gain - margin, gain + margin)
 
     def _levels(self) -> list[list[dict[str, Any]]]:
         outputs, weights = iter(self.outputs), iter(self.model.blend.weights)

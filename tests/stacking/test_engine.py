@@ -76,6 +76,18 @@ def test_pure_noise_shows_no_gain_over_the_constant(task, metric):
     assert shown <= 1
 
 
+def test_interval_over_the_constant_is_as_wide_as_the_gain_varies_on_noise():
+    gains, margins = [], []
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        y, noise = random.integers(2, size=300), {f"m{at}": sigmoid(random.normal(size=300)) for at in range(30)}
+        result = stack(noise, y, np.arange(300) % 5, task="binary", metric="roc_auc", effort="quick", screen=False)
+        summary = result.summary()
+        gains.append(summary["gain_over_constant"])
+        margins.append(np.ptp(summary["gain_over_constant_interval"]) / 2)
+    assert 1.96 * np.std(gains) == pytest.approx(np.mean(margins), rel=0.2)
+
+
 def test_where_stacking_cannot_gain_the_simpler_blend_is_published_and_said():
     case = make_case("regression")
     case.oof["truth"], case.test["truth"] = case.y, case.y_test
