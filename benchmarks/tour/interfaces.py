@@ -1,16 +1,19 @@
 """The same work through the pages, REST, the client and the command line, each until its result is there."""
 
 import shutil
+import statistics
 import subprocess
+import sys
 import tempfile
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import foldstack
 from benchmarks.stack_tools import print_table
-from benchmarks.tour.measuring import listed, on_server
+from benchmarks.tour.measuring import listed, on_server, seconds
 from tests.support.problems import Toy
 from tests.support.server import PENDING, Caller, Forms, Server, wait_for
 
@@ -247,6 +250,13 @@ class Command(Interface):
         self.run("blend", "models", "--target=target", "--effort=quick")
 
 
+def start(sizes: list[int]) -> None:
+    ask = partial(
+        subprocess.run, [Path(sys.executable).with_name("foldstack"), "--help"], check=True, capture_output=True
+    )
+    print(f"`foldstack --help` takes {statistics.median(seconds(ask) for _ in range(21)):.2f} s.\n")
+
+
 def interfaces(sizes: list[int]) -> None:
     kinds, times, peaks = (Page, Rest, Client, Command), defaultdict(list), defaultdict(float)
     with tempfile.TemporaryDirectory() as name, Server(Path(name, "home")) as server:
@@ -259,8 +269,8 @@ def interfaces(sizes: list[int]) -> None:
             for interface in (kind(server, caller, folder) for kind in kinds):
                 for feature in FEATURES:
                     if work := getattr(interface, feature, None):
-                        seconds, peak = on_server(server, work)
-                        times[feature, type(interface)].append(seconds)
+                        taken, peak = on_server(server, work)
+                        times[feature, type(interface)].append(taken)
                         peaks[feature, rows] = max(peaks[feature, rows], peak)
     print_table(
         ["Seconds", "Page", "REST", "Client", "Command", "Server's MB"],
