@@ -37,11 +37,10 @@ def _dates(columns: Sequence[Column]) -> list[Array]:
     readings = [date_readings(column) for column in columns]
     if all(len(found) == 1 for found in readings):
         return [found[0] for found in readings]
-    if not all(readings):
+    if len(columns) == 1 or not all(readings):
         return []
     pooled = date_readings(pa.chunked_array([chunk for column in columns for chunk in cells.as_text(column).chunks]))
-    ends = np.cumsum([len(column) for column in columns])
-    return np.split(pooled[0], ends[:-1]) if len(pooled) == 1 else []
+    return np.split(pooled[0], np.cumsum([len(column) for column in columns[:-1]])) if len(pooled) == 1 else []
 
 
 def feature_text(table: Table, name: str) -> Column:

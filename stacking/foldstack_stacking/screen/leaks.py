@@ -45,7 +45,7 @@ class LeakSearch:
         precision, towards = self._ridge()
         overlaps = self._overlaps(precision, towards)
         standouts = [i for i in np.argsort(-overlaps)[:MAX_STANDOUTS] if overlaps[i] > self._noticeable]
-        for member in [*self.crowd[standouts], *self._uneven()]:
+        for member in dict.fromkeys([*self.crowd[standouts], *self._uneven()]):
             if self._hear(member, self.crowd[self.crowd != member], unexpected=True):
                 return [member]
         peeled: list[int] = []

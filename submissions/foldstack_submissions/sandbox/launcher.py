@@ -61,16 +61,15 @@ class Launcher:
         try:
             self._connection.send(order)
             send_handle(self._connection, output, self._process.pid)
-            if self._connection.poll(START_SECONDS):
-                self.pid = int(self._connection.recv())
-        except (EOFError, OSError):
-            pass
+            if not self._connection.poll(START_SECONDS):
+                raise TimeoutError
+            self.pid = int(self._connection.recv())
+            return self.pid
+        except (EOFError, OSError) as error:
+            raise SubprocessError("The training process did not start") from error
         finally:
-            if self.pid is None:
+            if self.pid is None:  # also when interrupted: its late answer would be taken for the next one's
                 self.close()
-        if self.pid is None:
-            raise SubprocessError("The training process did not start")
-        return self.pid
 
     def wait(self, seconds: float | None) -> int | None:
         """The subprocess's exit status, or None if it is still running after that long."""
