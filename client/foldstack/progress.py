@@ -8,12 +8,12 @@ from foldstack.wording import printable
 
 DELAY_SECONDS = 0.7
 WITH_TOTAL = "{desc} {percentage:3.0f}% |{bar:30}| {elapsed}"
-WITHOUT_TOTAL = "{desc} {elapsed}"
+WITHOUT_TOTAL = "{desc} {elapsed}{postfix}"
 
 
 @contextmanager
 def progress_bar(label: str, shown: bool = True, delay: float = DELAY_SECONDS) -> Iterator[Callable[..., None]]:
-    """Yields a function that takes `completed`, `advance` and `total`. Each call may redraw the bar.
+    """Yields a function that takes `completed`, `advance`, `total` and a `note` to show. Each call may redraw the bar.
 
     It is plain text in a notebook too, since a widget would leave an empty output behind in the saved file.
     """
@@ -26,7 +26,8 @@ def progress_bar(label: str, shown: bool = True, delay: float = DELAY_SECONDS) -
     file = sys.stdout if in_notebook else sys.stderr  # a notebook paints standard error red
     with tqdm(desc=printable(label), file=file, leave=False, delay=delay, miniters=0, bar_format=WITHOUT_TOTAL) as bar:
 
-        def report(completed: int | None = None, advance: int = 0, total: int | None = None) -> None:
+        def report(completed: int | None = None, advance: int = 0, total: int | None = None, note: str = "") -> None:
+            bar.set_postfix_str(printable(note), refresh=False)
             if total:
                 bar.total, bar.bar_format = total, WITH_TOTAL
             bar.update(advance if completed is None else completed - bar.n)
