@@ -38,7 +38,9 @@ class Competition(Processed):
     task = models.CharField(max_length=12, choices=[(task, task) for task in TASKS])
     metric = models.CharField(max_length=40)
     setup = StrictJSONField(default=dict)  # the arguments of foldstack_submissions.dataset.Setup
-    secret_seed = models.BigIntegerField(default=new_seed)  # splits public from private rows
+    secret_seed = models.BigIntegerField(
+        default=new_seed
+    )  # splits public from private rows, and shuffles the test rows
 
     # What the host may change.
     title = models.CharField(max_length=200)
@@ -152,6 +154,12 @@ class ReferenceModel(models.Model):
 
     class Meta:
         ordering = ["pk"]
+
+
+class ReferenceTraining(Processed):
+    """The training of a competition's reference models, which follows once it is ready."""
+
+    competition = models.OneToOneField(Competition, models.CASCADE, related_name="reference_training")
 
 
 class AuditEvent(models.Model):

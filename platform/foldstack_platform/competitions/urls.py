@@ -1,9 +1,9 @@
 from django.urls import path
 
-from foldstack_platform.competitions.views import creating, hosting, overview
+from foldstack_platform.competitions.views import creating, home, hosting, overview
 
 urlpatterns = [
-    path("", overview.home, name="home"),
+    path("", home.home, name="home"),
     path("new/", creating.new_competition, name="competition_new"),
     path("new/preview/", creating.preview, name="competition_preview"),
     path("c/<slug:slug>/", overview.overview, name="competition"),

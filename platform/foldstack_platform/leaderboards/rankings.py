@@ -96,6 +96,11 @@ def benchmark_rows(competition: Competition, score: str) -> list[Row]:
     return [{**row, "rank": None} for row in ranked(competition, rows)]
 
 
-def movers(rows: Iterable[Row]) -> list[Row]:
-    moved = [{key: row[key] for key in ("name", "rank", "movement")} for row in rows if row["movement"]]
-    return sorted(moved, key=lambda row: -abs(row["movement"]))[:10]
+def movers(rows: list[Row]) -> list[Row]:
+    """The ten longest moves. A newcomer has climbed from below the last place."""
+
+    def places(row: Row) -> int:
+        return len(rows) + 1 - row["rank"] if row["movement"] is None else abs(row["movement"])
+
+    moved = sorted(filter(places, rows), key=places, reverse=True)[:10]
+    return [{key: row[key] for key in ("name", "rank", "movement")} for row in moved]

@@ -20,6 +20,11 @@ def seats_of(actor: User) -> QuerySet[Membership]:
     return Membership.objects.filter(user=actor, left_at=None)
 
 
+def removals_of(actor: User) -> QuerySet[Membership]:
+    """The seats from which a host has removed the actor, each with its reason."""
+    return Membership.objects.filter(user=actor).exclude(removed_reason="").select_related("competition")
+
+
 def competitions_visible_to(actor: User) -> QuerySet[Competition]:
     """The actor's own competitions, and those that anyone signed in may join."""
     joinable = Q(open_to_join=True, progress=Progress.DONE)

@@ -1,9 +1,8 @@
-"""The list of competitions, and the front page of each."""
+"""A competition's front page."""
 
 from typing import Any
 
 from django.contrib.auth.decorators import login_required
-from django.db.models import Count, OuterRef, Q, Subquery
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -12,39 +11,20 @@ from django.views.decorators.http import require_safe
 from foldstack_platform.competitions.downloads import available_downloads, download_route
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.leaderboards.schedule import next_nightly_time
-from foldstack_platform.pages.helpers import PageRequest, paginate
-from foldstack_platform.stacks.models import Stack
+from foldstack_platform.pages.helpers import PageRequest
 from foldstack_platform.stacks.queries import current_stack
 from foldstack_platform.submissions.queries import admitted_submissions
-from foldstack_platform.teams.access import competitions_visible_to, get_competition, seat_of, seats_of
+from foldstack_platform.teams.access import get_competition, seat_of
 from foldstack_platform.teams.forms import TeamNameForm
 from foldstack_platform.teams.models import Membership
 from foldstack_platform.teams.quotas import quota_of
 
-TILES = 24
 DOWNLOADS_SHOWN = {
     "train.csv": "The training rows, with their labels",
     "folds.csv": "The shared fold of each training row",
     "test.csv": "The rows to predict",
     "sample_submission.csv": "The shape of a file to hand in",
 }
-
-
-@login_required
-@require_safe
-def home(request: PageRequest) -> HttpResponse:
-    seats = seats_of(request.user)
-    score = Stack.objects.filter(team=OuterRef("team"), current=True).values("cv_score")[:1]
-    mine = (
-        seats.select_related("competition", "team")
-        .annotate(
-            stack_score=Subquery(score),
-            submitted=Count("team__submissions", filter=Q(team__submissions__withdrawn_at=None)),
-        )
-        .order_by("-competition_id")
-    )
-    others = competitions_visible_to(request.user).exclude(pk__in=seats.values("competition")).filter(closed_at=None)
-    return render(request, "competitions/home.html", {"page": paginate(request, mine, TILES), "joinable": others})
 
 
 @login_required
