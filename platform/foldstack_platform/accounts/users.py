@@ -7,7 +7,7 @@ from django.db import transaction
 
 from foldstack_platform.accounts.models import User
 from foldstack_platform.competitions.models import lock_competition
-from foldstack_platform.errors import Conflict, found, validate
+from foldstack_platform.errors import Conflict, found, storable, validate
 from foldstack_platform.stacks.requests import refresh_team
 from foldstack_platform.teams.membership import vacate_seat
 from foldstack_platform.teams.quotas import keep_charges
@@ -41,7 +41,7 @@ def change_contact(*, actor: User, email: str, wants_digest: bool) -> None:
 
 def reset_password(*, username: str) -> tuple[User, str]:
     """For the operator, where there is no mail server to send a reset link."""
-    user = found(User.objects.filter(username=username).first(), "user")
+    user = found(User.objects.filter(username__iexact=storable(username), is_active=True).first(), "user")
     password = _set_generated_password(user)
     user.save(update_fields=["password"])
     return user, password

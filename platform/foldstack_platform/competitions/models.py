@@ -38,9 +38,7 @@ class Competition(Processed):
     task = models.CharField(max_length=12, choices=[(task, task) for task in TASKS])
     metric = models.CharField(max_length=40)
     setup = StrictJSONField(default=dict)  # the arguments of foldstack_submissions.dataset.Setup
-    secret_seed = models.BigIntegerField(
-        default=new_seed
-    )  # splits public from private rows, and shuffles the test rows
+    secret_seed = models.BigIntegerField(default=new_seed)  # splits public from private rows; shuffles the test rows
 
     # What the host may change.
     title = models.CharField(max_length=200)

@@ -20,7 +20,7 @@ from foldstack_stacking.problems import Refusal
 
 LIFETIME = timedelta(days=14)
 # A link for teammates or participants is meant for a chat room; one that makes a host is for one person.
-USES = {Invitation.Kind.TEAMMATE: 50, Invitation.Kind.PARTICIPANT: 5000, Invitation.Kind.HOST: 1}
+USES = {Invitation.Kind.TEAMMATE: 500, Invitation.Kind.PARTICIPANT: 5000, Invitation.Kind.HOST: 1}
 
 
 def _usable() -> QuerySet[Invitation]:
