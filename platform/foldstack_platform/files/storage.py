@@ -1,10 +1,11 @@
 """Writing, reading and discarding stored files. A stored file never changes, and its name is never reused."""
 
 import logging
+import mimetypes
 import re
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,8 @@ from django.conf import settings
 from django.core.files import File
 from django.db import models, transaction
 from django.db.models.fields.files import FieldFile
-from django.http import FileResponse
+from django.http import FileResponse, StreamingHttpResponse
+from django.utils.http import content_disposition_header
 
 from foldstack_platform.errors import TooLarge, found
 from foldstack_platform.files.backends import store
@@ -86,6 +88,13 @@ def download_written(write: Callable[[BinaryIO], object], filename: str) -> File
     write(file)
     file.seek(0)
     return FileResponse(file, as_attachment=True, filename=filename)
+
+
+def download_streamed(chunks: Iterable[bytes], filename: str, content_type: str | None = None) -> StreamingHttpResponse:
+    """A file that is made as it is sent. Whatever can be refused must be checked before: the status goes first."""
+    response = StreamingHttpResponse(chunks, content_type=content_type or mimetypes.guess_type(filename)[0])
+    response["Content-Disposition"] = content_disposition_header(True, filename) or ""
+    return response
 
 
 def cache_path(name: str) -> Path:

@@ -16,9 +16,13 @@ def score_on(competition: Competition, labels: HiddenLabels | None, test: Array 
     return finite(competition.scorer.score(labels.y, test[labels.rows]))
 
 
+def test_predictions_of(entry: Entry) -> Array:
+    return load_array(entry.subject.test_array)
+
+
 def score_entry(entry: Entry, lease: Lease) -> None:
     competition = entry.competition
-    score = score_on(competition, load_labels(competition.public_labels), load_array(entry.subject.test_array))
+    score = score_on(competition, load_labels(competition.public_labels), test_predictions_of(entry))
     with lease.finishing():
         entry.finish(public_score=score)
         publish_live(competition)
