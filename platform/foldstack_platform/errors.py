@@ -1,5 +1,6 @@
 """Refusals that services raise, each with the HTTP status that pages and the API answer with."""
 
+import re
 from typing import TypeVar
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
@@ -8,6 +9,9 @@ from django.db import models
 from foldstack_stacking.problems import Problem, Refusal
 
 T = TypeVar("T")
+# Control characters, line and paragraph separators, and the unseen marks that hide or reorder text.
+# The joiners that emoji and several scripts need are not among them.
+_NOT_IN_NAMES = re.compile(r"[\x00-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060\u2066-\u2069\ufeff]+")
 
 
 class Forbidden(Refusal):
@@ -47,9 +51,9 @@ def validate(instance: models.Model) -> None:
     """Check a model's own rules, and refuse with every broken one. Uniqueness is the caller's to explain."""
     fields = instance._meta.fields
     problems = [
-        Problem("invalid_field", f"{field.name}: Remove the control characters from this text.")
+        Problem("invalid_field", f"{field.name}: {fault}")
         for field in fields
-        if isinstance(text := field.value_from_object(instance), str) and storable(text) != text
+        if isinstance(text := field.value_from_object(instance), str) and (fault := _fault_in(field.name, text))
     ]
     try:
         relations = [field.name for field in fields if field.is_relation]
@@ -62,6 +66,17 @@ def validate(instance: models.Model) -> None:
         ]
     if problems:
         raise Refusal(problems)
+
+
+def _fault_in(field: str, text: str) -> str:
+    if field.endswith(("name", "title")) and _NOT_IN_NAMES.search(text):
+        return "Write it on one line, with no tabs, control characters or invisible marks."
+    return "Remove the control characters from this text." if storable(text) != text else ""
+
+
+def one_line(name: str) -> str:
+    """A name that nobody typed here, such as a file's, made fit to keep and show."""
+    return storable(_NOT_IN_NAMES.sub(" ", name)).strip()
 
 
 def storable(text: str) -> str:

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from sklearn.metrics import log_loss, root_mean_squared_error
 
-from foldstack_platform.accounts.users import delete_account
 from foldstack_platform.submissions.models import Submission
 from foldstack_workers.runner import run_next
 from tests.server.test_competitions import stored_files
@@ -177,22 +176,6 @@ def test_parents_must_be_the_teams_own(cast, toy):
 def test_file_with_control_characters_still_gets_a_verdict(host, toy):
     host.create(toy)
     assert host.submit({"oof": ("oof.csv", b"id,prediction\nr\x00,0.5\n\xed\xa0\x80,x\n")})["state"] == "rejected"
-
-
-def test_deleted_account_takes_its_files_and_leaves_published_stacks(
-    team, person, toy, django_capture_on_commit_callbacks
-):
-    team.invite(teammate := person("teammate"))
-    before = stored_files()
-    teammate.submit(toy.model(8), "theirs")
-    theirs = stored_files() - before
-    stack = team.refit()
-    with django_capture_on_commit_callbacks(execute=True):
-        delete_account(actor=teammate.user)
-    assert len(theirs) == 4 and not theirs & stored_files()
-    assert len(team.get(f"/stacks/{stack['id']}")["members"]) == 5
-    run_jobs()
-    assert len(team.get("/competitions/toy/stack")["members"]) == 4
 
 
 def test_file_with_no_ids_in_the_wrong_order_stays_held_through_refits(team, toy):

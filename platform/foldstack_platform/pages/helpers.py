@@ -38,9 +38,9 @@ def render_tab(
     return render(request, template, {"competition": seat.competition, "seat": seat, **context}, status=status)
 
 
-def paginate(request: HttpRequest, items: Any, per_page: int = PER_PAGE) -> Page:
+def paginate(request: HttpRequest, items: Any, per_page: int = PER_PAGE, parameter: str = "page") -> Page:
     """The page that `?page=` asks for, or the nearest one. Show its links with pages/pagination.html."""
-    return Paginator(items, per_page).get_page(request.GET.get("page"))
+    return Paginator(items, per_page).get_page(request.GET.get(parameter))
 
 
 def site_url(request: HttpRequest) -> str:

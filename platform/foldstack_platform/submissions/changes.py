@@ -45,7 +45,7 @@ def describe_submission(*, actor: User, submission: Submission, changes: Mapping
             setattr(submission, field, changes.get(field, getattr(submission, field)).strip())
         validate(submission)
         submission.save(update_fields=["name", "notes", "code_url"])
-    return submission
+    return get_submission(actor, submission.pk)
 
 
 def withdraw_submission(*, actor: User, submission: Submission) -> Submission:
@@ -54,7 +54,7 @@ def withdraw_submission(*, actor: User, submission: Submission) -> Submission:
         if submission.withdrawn_at is None:
             submission.withdrawn_at = timezone.now()
             submission.save(update_fields=["withdrawn_at"])
-            record(submission.competition, actor, "withdrew", submission.name, f"submission {submission.pk}")
+            record(submission.competition, actor, "withdrew", submission.label, f"submission {submission.pk}")
     return submission
 
 
@@ -65,7 +65,7 @@ def restore_submission(*, actor: User, submission: Submission) -> Submission:
                 require_place_in_stack(submission.team)
             submission.withdrawn_at = None
             submission.save(update_fields=["withdrawn_at"])
-            record(submission.competition, actor, "restored", submission.name, f"submission {submission.pk}")
+            record(submission.competition, actor, "restored", submission.label, f"submission {submission.pk}")
     return submission
 
 

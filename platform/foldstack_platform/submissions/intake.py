@@ -9,7 +9,7 @@ from django.core.files import File
 from foldstack_platform.accounts.models import User
 from foldstack_platform.arrival import arrived_at
 from foldstack_platform.competitions.models import Competition
-from foldstack_platform.errors import Conflict, TooMany, storable, validate
+from foldstack_platform.errors import Conflict, TooMany, one_line, validate
 from foldstack_platform.files.storage import discard, file_fields, store_upload
 from foldstack_platform.jobs.models import PENDING, UNSUCCESSFUL
 from foldstack_platform.jobs.queue import enqueue
@@ -89,7 +89,7 @@ def take_in(
     An upload repeated under the same idempotency key returns the first one instead.
     """
     draft.author, draft.competition, draft.created_at = actor, competition, arrived_at()
-    draft.oof_name, draft.test_name = (storable(file.name or "") if file is not None else "" for file in (oof, test))
+    draft.oof_name, draft.test_name = (one_line(file.name or "") if file is not None else "" for file in (oof, test))
     validate(draft)
     if earlier := _check_turn(actor, competition, draft):  # before the files are stored, to refuse quickly
         return earlier

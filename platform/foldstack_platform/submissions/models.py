@@ -1,14 +1,21 @@
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 from django.conf import settings
 from django.core.validators import MaxLengthValidator, URLValidator
 from django.db import models
+from django.db.models import Case, Exists, F, OuterRef, Q, Value, When
+from django.db.models.functions import Concat
 
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.fields import StrictJSONField
-from foldstack_platform.jobs.models import Processed, Progress
+from foldstack_platform.jobs.models import PENDING, UNSUCCESSFUL, Processed, Progress
 from foldstack_platform.teams.models import Team
+from foldstack_stacking.problems import Problem
+
+# What counts as a submission. A rejected or failed upload is listed with its reasons until it is removed.
+COUNTED = ~Q(progress__in=UNSUCCESSFUL)
 
 
 class Scope(models.TextChoices):
@@ -32,7 +39,7 @@ class Upload(Processed):
         constraints = [
             models.UniqueConstraint(
                 fields=["competition", "author", "idempotency_key"],
-                condition=~models.Q(idempotency_key=""),
+                condition=~Q(idempotency_key=""),
                 name="%(class)s_sent_once",
             )
         ]
@@ -46,11 +53,36 @@ class Landing(models.Model):
 
 
 class Batch(Upload):
-    """Many models in one upload. Each becomes a submission with its own verdict."""
+    """Many models in one upload. Each becomes a submission with its own verdict and files, and then these go."""
 
     competition = models.ForeignKey(Competition, models.CASCADE, related_name="batches")
     team = models.ForeignKey(Team, models.CASCADE, related_name="batches")
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="batches")
+
+
+class Portion(Processed):
+    """Some of a batch's submissions, which one job judges together. They share that job's failure, and its retry."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="portions")
+
+    def finish(self, progress: Progress = Progress.DONE, problems: Iterable[Problem] = (), **results: object) -> None:
+        problems = list(problems)
+        super().finish(progress, problems, **results)
+        if progress != Progress.DONE:
+            for submission in self.submissions.filter(progress__in=PENDING):
+                submission.finish(progress, problems)
+
+    def reopen(self) -> None:
+        super().reopen()
+        for submission in self.submissions.filter(progress=Progress.FAILED):
+            submission.reopen()
+
+
+class RemovedUpload(models.Model):
+    """What stays of a rejected upload that was removed: it still counts against the day's limit of rejections."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="removed_uploads")
+    created_at = models.DateTimeField()
 
 
 class Trial(Upload):
@@ -79,12 +111,16 @@ class Submission(Upload):
     team = models.ForeignKey(Team, models.CASCADE, related_name="submissions")
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="submissions")
     batch = models.ForeignKey(Batch, models.SET_NULL, null=True, blank=True, related_name="submissions")
+    portion = models.ForeignKey(Portion, models.SET_NULL, null=True, blank=True, related_name="submissions")
     source = models.CharField(max_length=12, choices=Source, default=Source.PREDICTIONS)
     name = models.CharField(max_length=200)
     notes = models.TextField(blank=True, validators=[MaxLengthValidator(20_000)])
     code_url = models.CharField(max_length=500, blank=True, validators=[URLValidator(["http", "https"])])
     parents = models.ManyToManyField("self", symmetrical=False, blank=True, related_name="children")
     withdrawn_at = models.DateTimeField(null=True, blank=True)
+    # An ambiguous upload is settled in one of these two ways, from the same files.
+    replaced_by = models.OneToOneField("self", models.SET_NULL, null=True, blank=True, related_name="replaces")
+    split_into = models.OneToOneField(Batch, models.SET_NULL, null=True, blank=True, related_name="replaces")
 
     # One canonical float64 array per file, in the competition's row order, so that a refit parses nothing.
     oof_array = models.FileField(blank=True)
@@ -97,6 +133,14 @@ class Submission(Upload):
     diagnostics = StrictJSONField(default=dict, blank=True)
     fit_seconds = models.FloatField(null=True, blank=True)
     predict_seconds = models.FloatField(null=True, blank=True)
+
+    class Meta(Upload.Meta):
+        indexes = [models.Index(fields=["name", "team"], name="submission_namesakes")]
+
+    @cached_property
+    def label(self) -> str:
+        """What people read: see `label_of`. Annotate a list with that, to save a query for each row."""
+        return Submission.objects.values_list(label_of(), flat=True).get(pk=self.pk)
 
     def admission_to(self, scope: str) -> "Admission | None":
         return next((admission for admission in self.admissions.all() if admission.scope == scope), None)
@@ -122,6 +166,17 @@ class Submission(Upload):
     @property
     def lacks_test(self) -> bool:
         return bool(self.competition.facts["n_test"]) and not self.test_array
+
+
+def label_of(relation: str = "", among: str = "team") -> Case:
+    """A submission's name, with its id where another of its team has the same name: `lgbm #12`.
+
+    `relation` leads to it from another model, as "submission__" does. `among` may also be "competition".
+    """
+    name, pk = f"{relation}name", f"{relation}pk"
+    namesakes = Submission.objects.filter(name=OuterRef(name), **{among: OuterRef(f"{relation}{among}")})
+    numbered = Concat(name, Value(" #"), pk, output_field=models.CharField())
+    return Case(When(Exists(namesakes.exclude(pk=OuterRef(pk))), then=numbered), default=F(name))
 
 
 class Admission(models.Model):

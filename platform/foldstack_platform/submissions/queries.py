@@ -8,7 +8,7 @@ from foldstack_platform.accounts.models import User
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.errors import found
 from foldstack_platform.jobs.models import PENDING, Progress
-from foldstack_platform.submissions.models import Batch, Scope, Submission, Trial
+from foldstack_platform.submissions.models import Batch, Scope, Submission, Trial, label_of
 from foldstack_platform.teams.access import require_host, require_member, team_work_visible_to
 from foldstack_platform.teams.models import Team
 
@@ -18,6 +18,7 @@ def with_details(submissions: QuerySet[Submission]) -> QuerySet[Submission]:
     return (
         submissions.select_related("author", "team", "entry")
         .prefetch_related("admissions", "competition", "parents")
+        .annotate(label=label_of())
         .defer("diagnostics")
     )
 

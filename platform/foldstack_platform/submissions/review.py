@@ -34,10 +34,9 @@ def review_submission(
         admission.decision, admission.decision_reason = decision, reason.strip()
         validate(admission)
         admission.settle()
-        detail = f"{submission.name}, {scope} stack. {reason}".strip()
+        detail = f"{submission.label}, {scope} stack. {reason}".strip()
         record(competition, actor, _LOGGED_AS[decision], detail, f"submission {submission.pk} {scope}")
-        if scope == Scope.TEAM:
-            refresh_team(submission.team)
+        refresh_team(submission.team)
     return get_submission(actor, submission.pk)
 
 

@@ -65,6 +65,7 @@ class ReviewIn(Input):
 class SubmissionOut(Schema):
     id: int
     name: str
+    label: str = Field(description="The name, with the id where another of the team's submissions has that name.")
     state: Literal["queued", "running", "accepted", "held", "rejected", "failed", "withdrawn"]
     competition: str = Field(validation_alias="competition.slug")
     team: str = Field(validation_alias="team.name")

@@ -1,7 +1,7 @@
 """The job that turns a bulk upload into one submission per model."""
 
 from foldstack_platform.competitions.data import load_layout
-from foldstack_platform.errors import storable
+from foldstack_platform.errors import one_line
 from foldstack_platform.files.sources import optional_source, source_of
 from foldstack_platform.files.storage import scratch_folder, store_path
 from foldstack_platform.jobs.leases import Lease
@@ -37,12 +37,12 @@ def _draft(batch: Batch, part: Part) -> Submission:
         author_id=batch.author_id,
         batch=batch,
         created_at=batch.created_at,
-        name=storable(part.name)[:200],
+        name=one_line(part.name)[:200] or "model",
         options=dict(part.options),
         oof_file=store_path(part.oof.path) if part.oof else "",
-        oof_name=storable(part.oof.name)[-255:] if part.oof else "",
+        oof_name=one_line(part.oof.name)[-255:] if part.oof else "",
         test_file=store_path(part.test.path) if part.test else "",
-        test_name=storable(part.test.name)[-255:] if part.test else "",
+        test_name=one_line(part.test.name)[-255:] if part.test else "",
     )
 
 

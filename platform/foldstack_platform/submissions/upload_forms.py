@@ -9,6 +9,7 @@ from typing import Any, cast
 from django import forms
 
 from foldstack_platform.pages.forms import LONG_SELECT, DroppedFile
+from foldstack_platform.submissions.models import label_of
 from foldstack_platform.submissions.queries import scored_submissions
 from foldstack_platform.teams.models import Team
 
@@ -44,7 +45,7 @@ class UploadForm(forms.Form):
     def __init__(self, team: Team, *args: Any) -> None:
         super().__init__(*args)
         parents = cast(forms.ChoiceField, self.fields["parents"])
-        parents.choices = scored_submissions(team.competition, team).values_list("pk", "name")
+        parents.choices = scored_submissions(team.competition, team).values_list("pk", label_of())
         parents.widget.template_name = LONG_SELECT
 
     def clean(self) -> None:

@@ -14,7 +14,7 @@ from foldstack_platform.pages.helpers import PageRequest, render_tab, seat_in
 from foldstack_platform.pages.tables import Column, table_of_query
 from foldstack_platform.submissions import changes, review, showing
 from foldstack_platform.submissions.forms import ChoiceForm, DescriptionForm, ReviewForm
-from foldstack_platform.submissions.models import Scope, Submission
+from foldstack_platform.submissions.models import Scope, Submission, label_of
 from foldstack_platform.submissions.queries import get_submission, list_submissions
 from foldstack_platform.teams.access import require_member, require_ready
 
@@ -28,7 +28,7 @@ def submission_list(request: PageRequest, slug: str) -> HttpResponse:
     submissions = list_submissions(actor=request.user, competition=competition, scope=scope)
     everyone, high_first = scope == Scope.GRAND and competition.hosted, competition.scorer.greater_is_better
     columns = [
-        Column("name", "Submission", text=True),
+        Column("label", "Submission", text=True),
         Column("author__username", "By", text=True, wide=True),
         *([Column("team__name", "Team", text=True, wide=True)] if everyone else []),
         Column("cv_score", "Score", high_first),
@@ -37,6 +37,8 @@ def submission_list(request: PageRequest, slug: str) -> HttpResponse:
     ]
     state = request.GET.get("state", "")
     chosen = submissions.filter(showing.STATES.get(state, Q())).defer("report", "notes")
+    if everyone:
+        chosen = chosen.annotate(label=label_of(among="competition"))
     table = table_of_query(request, chosen, columns, "created_at")
     counts = showing.count_states(submissions)
     context = {
@@ -116,7 +118,7 @@ def rule(request: PageRequest, submission_id: int) -> HttpResponse:
     submission = get_submission(request.user, submission_id)
     ruling = accepted(ReviewForm(request.POST))
     review.review_submission(actor=request.user, submission=submission, **ruling)
-    messages.success(request, f"Your ruling on {submission.name} is logged, and counts from the next refit.")
+    messages.success(request, f"Your ruling on {submission.label} is logged, and counts from the next refit.")
     if request.GET:
         return redirect(f"{reverse('submissions', args=[submission.competition.slug])}?{request.GET.urlencode()}")
     return redirect("submission", submission_id)

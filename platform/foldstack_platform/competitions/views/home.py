@@ -1,14 +1,15 @@
-"""The list of competitions."""
+"""The home page: the visitor's own competitions, and those that are open to join."""
 
 from django.contrib.auth.decorators import login_required
-from django.db.models import Count, OuterRef, Q, Subquery
+from django.db.models import Count, OuterRef, Subquery
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from foldstack_platform.pages.helpers import PageRequest, paginate
 from foldstack_platform.stacks.models import Stack
-from foldstack_platform.teams.access import competitions_visible_to, removals_of, seats_of
+from foldstack_platform.submissions.models import COUNTED, Submission
+from foldstack_platform.teams.access import competitions_visible_to, seats_of
 
 TILES = 24
 
@@ -18,14 +19,13 @@ TILES = 24
 def home(request: PageRequest) -> HttpResponse:
     seats = seats_of(request.user)
     score = Stack.objects.filter(team=OuterRef("team"), current=True).values("cv_score")[:1]
-    mine = (
-        seats.select_related("competition", "team")
-        .annotate(
-            stack_score=Subquery(score),
-            submitted=Count("team__submissions", filter=Q(team__submissions__withdrawn_at=None)),
-        )
-        .order_by("-competition_id")
+    submitted = Submission.objects.filter(COUNTED, team=OuterRef("team"), withdrawn_at=None).values("team")
+    mine = seats.select_related("competition", "team").annotate(
+        stack_score=Subquery(score), submitted=Subquery(submitted.annotate(count=Count("pk")).values("count"))
     )
     others = competitions_visible_to(request.user).exclude(pk__in=seats.values("competition")).filter(closed_at=None)
-    context = {"page": paginate(request, mine, TILES), "joinable": others, "removals": removals_of(request.user)}
+    context = {
+        "page": paginate(request, mine.order_by("-competition_id"), TILES),
+        "joinable": paginate(request, others.order_by("-pk"), TILES, parameter="open_page"),
+    }
     return render(request, "competitions/home.html", context)

@@ -7,11 +7,13 @@ import nh3
 from django import template
 from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.core.paginator import Page
+from django.template.defaulttags import querystring
 from django.templatetags.static import static
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
+from foldstack_platform.times import local_time
 from foldstack_stacking.report.words import MISSING, percent, score
 
 register = template.Library()
@@ -36,18 +38,17 @@ def stamp(moment: datetime | None, zone: tzinfo = UTC) -> str:
     """An exact time: `{{ competition.ends_at|stamp:competition.zone }}`."""
     if not moment:
         return MISSING
-    local = moment.astimezone(zone)
-    return format_html('<time datetime="{}">{}</time>', moment.isoformat(), f"{local.day} {local:%b %Y, %H:%M %Z}")
+    return format_html('<time datetime="{}">{}</time>', moment.isoformat(), local_time(moment, zone))
 
 
 @register.filter
-def ago(moment: datetime | None) -> str:
+def ago(moment: datetime | None, zone: tzinfo = UTC) -> str:
     """A time relative to now, with the exact one on hover."""
     if not moment:
         return MISSING
     roughly = naturaltime(moment).split(", ")
     words = roughly[0] if len(roughly) == 1 else roughly[0] + (" ago" if roughly[1].endswith("ago") else " from now")
-    exact = f"{moment.astimezone(UTC):%Y-%m-%d %H:%M %Z}"
+    exact = local_time(moment, zone)
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, words)
 
 
@@ -73,6 +74,11 @@ def with_code(message: str) -> SafeString:
 def icon(name: str) -> SafeString:
     """A decorative symbol from static/icons.svg."""
     return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("icons.svg"), name)
+
+
+@register.simple_tag(takes_context=True)
+def page_link(context: template.RequestContext, number: int) -> str:
+    return querystring(context, **{context.get("parameter", "page"): number})
 
 
 @register.filter
