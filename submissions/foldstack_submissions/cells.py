@@ -106,8 +106,30 @@ def parse_numbers(column: Column, decimal: DecimalMark | None = None) -> Numbers
     fits = _fits(tidy, mark)
     digits = pc.replace_substring(pc.if_else(fits, tidy, None), "," if mark == "." else ".", "")
     values = pc.replace_substring(digits, ",", ".").cast(pa.float64()).to_numpy()
-    values = np.where(pc.ends_with(text, "%").to_numpy(), values / 100, values)
-    return Numbers(values, np.flatnonzero(pc.invert(fits).fill_null(False).to_numpy()), ambiguous)
+    percent = pc.ends_with(text, "%").to_numpy()
+    values = np.where(percent, values / 100, values)
+    strays = _strays(text, values, percent)
+    wrong = strays | pc.invert(fits).fill_null(False).to_numpy()
+    return Numbers(np.where(strays, np.nan, values), np.flatnonzero(wrong), ambiguous)
+
+
+def _strays(text: Column, values: Array, percent: Array) -> Array:
+    """Cells of another kind than their column, such as `True` or `12%` among prices. The commonest kind is right."""
+    present = ~np.isnan(values)
+    truth_value = pc.is_in(pc.utf8_lower(text), pa.array(["true", "false"])).to_numpy()
+    if not (truth_value | percent).any():
+        return np.zeros(len(values), bool)
+    money = pc.match_substring_regex(text, "[$€£¥]").to_numpy()
+    plain = present & ~truth_value & ~percent
+    # Bare numbers can say what truth values and percentages do: 0 and 1, or a fraction.
+    as_truth_value = plain & ~money & np.isin(values, (0, 1))
+    as_fraction = plain & ~money & (np.abs(values) <= 1)
+    kinds = (
+        plain,
+        truth_value | as_truth_value if np.array_equal(as_truth_value, plain) else truth_value,
+        percent | as_fraction if np.array_equal(as_fraction, plain) else percent,
+    )
+    return present & ~max(kinds, key=np.count_nonzero)
 
 
 def decimal_mark(cells: Column) -> DecimalMark | None:

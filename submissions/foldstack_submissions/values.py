@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 
-from foldstack_stacking.problems import Choice, Problem, Refusal
+from foldstack_stacking.checks import LARGEST, PRINTED_ROUNDING, check_predictions, row_sum_problems
+from foldstack_stacking.problems import Choice, Problem
 from foldstack_stacking.truth import Array
 
 from . import cells
@@ -14,31 +16,35 @@ from .labels import class_finder, class_positions, holds_labels
 from .layout import Layout
 from .rows import Wanted
 from .tables import Table
-from .wording import EXAMPLES, counted, examples, quoted
+from .wording import EXAMPLES, counted, examples, quoted, refuse_if
 
-LARGEST = 1e30  # past this a value is an overflow, and its square fits no float32
-ROUNDING = 1e-5  # what float32 arithmetic leaves
-PRINTED_ROUNDING = 0.05  # what a few printed decimals leave in a row's sum
+__all__ = ["LARGEST", "check_values", "number_problems", "read_groups", "read_numbers"]
 
 
 def read_numbers(table: Table, name: str) -> Array:
     """A column that must hold numbers. Empty cells come back as NaN."""
-    numbers = table.numbers(name)
+    refuse_if(number_problems(table, name))
+    return table.numbers(name).values
+
+
+def number_problems(table: Table, name: str) -> list[Problem]:
+    """What keeps a column from being read as numbers. Empty cells are for the caller to judge."""
+    numbers, problems = table.numbers(name), []
     if numbers.ambiguous is not None:
         message = (
             f"In {table.name}, the comma in {quoted([numbers.ambiguous])} under {quoted([name])} could mark "
             "decimals or thousands. Save the numbers with a decimal point and no thousands separator."
         )
         choices = (Choice("Commas mark decimals", "decimal", ","), Choice("Commas mark thousands", "decimal", "."))
-        raise Refusal([Problem("ambiguous_decimal", message, choices=choices)])
+        problems.append(Problem("ambiguous_decimal", message, choices=choices))
     if len(numbers.wrong):
-        shown = examples(table.text(name).take(numbers.wrong[:EXAMPLES]).to_pylist())
+        shown = examples(pc.unique(table.text(name).take(numbers.wrong))[:EXAMPLES].to_pylist())
         message = (
-            f"{table.name} has {counted(len(numbers.wrong), 'cell')} of text under {quoted([name])}, first in row "
-            f"{numbers.wrong[0] + 1:,}: {quoted(shown)}. Put a number in every cell."
+            f"{table.name} has {counted(len(numbers.wrong), 'cell')} of text among the numbers under {quoted([name])}, "
+            f"first in row {numbers.wrong[0] + 1:,}: {quoted(shown)}. Write each as a number, like the other cells."
         )
-        raise Refusal([Problem("not_numbers", message, len(numbers.wrong), shown)])
-    return numbers.values
+        problems.append(Problem("not_numbers", message, len(numbers.wrong), shown))
+    return problems
 
 
 def read_groups(sheet: Sheet, groups: Sequence[Group]) -> Array:
@@ -77,7 +83,8 @@ def _positive_of(sheet: Sheet, negative: Array, positive: Array) -> Array:
         if (np.abs(negative + positive - 1) > PRINTED_ROUNDING).any() and sheet.layout.metric.needs == "scores":
             return positive - negative
     if not ((pair < 0) | (pair > 1)).any():  # logits and percentages get a message of their own
-        _summing_to_one(sheet.alignment.arrange(pair), sheet.alignment.wanted, sheet.table.name)
+        wanted = sheet.alignment.wanted
+        refuse_if(row_sum_problems(sheet.alignment.arrange(pair), sheet.table.name, wanted.noun, wanted.name_rows))
     return positive
 
 
@@ -108,63 +115,12 @@ def _as_ranking(table: Table, name: str, classes: Sequence[str]) -> Array:
 
 
 def check_values(layout: Layout, values: Array, wanted: Wanted, file: str, folds_summed: int = 0) -> Array:
-    """The values, ready to store, or a refusal. `folds_summed` is set where a sum over folds is a likely slip."""
-    if wanted.needed is not None:
-        values = np.where(wanted.needed.reshape(-1, *[1] * (values.ndim - 1)), values, np.nan)
-    judged = values if wanted.needed is None else values[wanted.needed]
-    low, high = judged.min(), judged.max()
-    if not -LARGEST < low <= high < LARGEST:
-        raise _not_finite(values, wanted, file)
-    needs = layout.metric.needs
-    if needs != "probabilities" and (needs, layout.truth.task) != ("labels", "binary"):
-        return values
-    if low < -ROUNDING or high > 1 + ROUNDING:
-        raise _not_probabilities(layout, judged, file, folds_summed)
-    if needs == "probabilities" and all(np.isin(part, (0, 1)).all() for part in (judged[:100], judged)):
-        message = (
-            f"{file} holds hard labels, and {layout.metric.label} needs probabilities. "
-            "Send the output of predict_proba, not of predict."
-        )
-        raise Refusal.of("hard_labels", message)
-    values = values.clip(0, 1) if low < 0 or high > 1 else values
-    return values if values.ndim == 1 else _summing_to_one(values, wanted, file)
-
-
-def _not_finite(values: Array, wanted: Wanted, file: str) -> Refusal:
-    bad = ~(np.abs(values) < LARGEST).reshape(len(values), -1).all(axis=1)
-    rows = np.flatnonzero(bad if wanted.needed is None else bad & wanted.needed)
-    shown = wanted.name_rows(rows)
-    message = (
-        f"{file} has an empty, NaN, infinite or unknown prediction for {counted(len(rows), wanted.noun)} "
-        f"(ids: {quoted(shown)}). Predict every row: nothing is filled in for you."
+    return check_predictions(
+        layout.truth,
+        values,
+        file,
+        needed=wanted.needed,
+        noun=wanted.noun,
+        name_rows=wanted.name_rows,
+        folds_summed=folds_summed,
     )
-    return Refusal([Problem("not_finite", message, len(rows), shown)])
-
-
-def _not_probabilities(layout: Layout, values: Array, file: str, folds_summed: int) -> Refusal:
-    low, high = values.min(), values.max()
-    fact = f"{file} has values from {low:.4g} to {high:.4g}, and {layout.metric.label} needs probabilities from 0 to 1."
-    if low >= 0 and 1.5 < high <= folds_summed + ROUNDING:
-        return Refusal.of("summed_over_folds", f"{fact} They look summed over the folds. Divide by their number.")
-    if low >= 0 and 10 < high <= 100 + ROUNDING:
-        return Refusal.of("percentages", f"{fact} They look like percentages. Divide by 100.")
-    if low > -0.5 and high < 1.5:
-        return Refusal.of("out_of_range", f"{fact} They look like a regression's output. Clip or calibrate them.")
-    link = "a softmax" if values.ndim > 1 else "a sigmoid"
-    cure = "log probabilities. Apply exp" if high <= 0 else f"logits or raw scores. Apply {link}, or use predict_proba"
-    return Refusal.of("logits", f"{fact} They look like {cure}.")
-
-
-def _summing_to_one(values: Array, wanted: Wanted, file: str) -> Array:
-    sums = values @ np.ones(values.shape[1])
-    rows = np.flatnonzero(np.abs(sums - 1) > PRINTED_ROUNDING)
-    if len(rows):
-        shown = wanted.name_rows(rows)
-        message = (
-            f"In {file}, the probabilities of {counted(len(rows), wanted.noun)} sum to about "
-            f"{np.median(sums[rows]):.3g}, not 1 (ids: {quoted(shown)}). They were probably divided by the wrong "
-            "number of folds or repeats, or a class is missing. Divide each row by its sum."
-        )
-        raise Refusal([Problem("row_sums", message, len(rows), shown)])
-    # Left as they are, rows that sum to 1.04 would buy a better log loss.
-    return values / sums[:, None] if (np.abs(sums - 1) > ROUNDING).any() else values
