@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -14,20 +15,31 @@ import pytest
 from sklearn.metrics import log_loss
 
 from tests.operations.rig.cluster import Cluster, environment_for, run_command
-from tests.operations.rig.services import ObjectStore, Postgres, Redis, program
+from tests.operations.rig.services import Missing, ObjectStore, Postgres, Redis
 from tests.operations.rig.stream import open_competition, submit
 from tests.support.problems import Toy
 from tests.support.server import wait_for
 
 DOCKER = Path(__file__).parents[2] / "docker"
 SECRETS = {"FOLDSTACK_SECRET_KEY": "a-key-for-this-test", "POSTGRES_PASSWORD": "first", "REDIS_PASSWORD": "second"}
+OLDEST_COMPOSE = (2, 24)
 WORKERS = ("score-worker", "refit-worker", "train-worker")
+
+
+def compose_command():
+    """Docker's client is often installed without Compose, and the old `docker-compose` cannot read these files."""
+    for command in (["docker-compose"], ["docker", "compose"]):
+        if shutil.which(command[0]):
+            version = subprocess.run([*command, "version", "--short"], capture_output=True, text=True).stdout
+            if tuple(map(int, re.findall(r"\d+", version)[:2])) >= OLDEST_COMPOSE:
+                return command
+    raise Missing("Docker Compose 2.24 or later is not installed")
 
 
 @pytest.fixture(scope="module")
 def compose(once, tmp_path_factory):
     """Runs `docker compose config`, which needs no engine, on a copy with no operator's .env beside it."""
-    command = [program("docker-compose")] if shutil.which("docker-compose") else [program("docker"), "compose"]
+    command = compose_command()
     folder = shutil.copytree(DOCKER, tmp_path_factory.mktemp("compose") / "docker", ignore=lambda *_: [".env"])
 
     def configure(*files, **variables):
