@@ -125,6 +125,8 @@ CACHES = {
 # Jobs.
 REDIS_URL = env("REDIS_URL", "")
 LEASE_SECONDS = float(env("FOLDSTACK_LEASE_SECONDS", "30"))
+# macOS's own libraries crash in a forked child.
+START_METHOD = env("FOLDSTACK_START_METHOD") or ("spawn" if sys.platform == "darwin" else "fork")
 MODEL_LIMITS = Limits.from_environment("FOLDSTACK_MODEL_")
 
 # Files.

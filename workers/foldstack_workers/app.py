@@ -1,20 +1,28 @@
-"""The Celery application: four thin tasks, and the timetable of three of them."""
+"""The Celery application: five thin tasks, and the timetable of three of them."""
 
 import os
+import signal
+from typing import Any
 
-from celery import Celery
+from billiard.common import human_status
+from celery import Celery, current_app
 from celery.signals import setup_logging
+from celery.worker.request import Request
+from django.conf import settings
 from django.utils import timezone
 
-from foldstack_platform.jobs.broker import WORK_TASK, broker_config
+from foldstack_platform.jobs.broker import WORK_TASK, broker_config, sender
+from foldstack_platform.jobs.leases import process_name
 from foldstack_platform.leaderboards.schedule import start_due_rounds
 from foldstack_platform.operations import housekeeping
 from foldstack_workers.runner import RECONNECT_SECONDS, run_next
-from foldstack_workers.sweeper import sweep
+from foldstack_workers.slots import FoldSlots
+from foldstack_workers.sweeper import sweep, take_back_from_killed
 
 # Every worker listens to this queue too, so no backlog of jobs holds up the clock.
 CLOCK_QUEUE = "clock"
 SWEEP_TASK, SCHEDULE_TASK, TIDY_TASK = "foldstack.sweep", "foldstack.schedule", "foldstack.tidy"
+KILLED_TASK = "foldstack.killed"
 TICK_SECONDS = float(os.environ.get("FOLDSTACK_TICK_SECONDS", "5"))
 
 # Celery would run Django's checks in every worker and beat, which imports every page.
@@ -28,6 +36,10 @@ app.conf.update(
     task_acks_late=True,
     worker_prefetch_multiplier=1,
     worker_pool="foldstack_workers.pool:TaskPool",
+    worker_pool_start_method=settings.START_METHOD,
+    imports=["foldstack_workers.roles"],  # for a spawned child, which starts with nothing
+    worker_proc_alive_timeout=120,  # and imports the libraries before it reports
+    worker_lost_wait=2,  # no task has a result to wait for
     worker_enable_remote_control=False,
     worker_redirect_stdouts=False,
     worker_cancel_long_running_tasks_on_connection_loss=False,
@@ -50,9 +62,24 @@ def keep_django_logging(**_: object) -> None:
     """That this listens is what stops Celery from adding handlers and formats of its own."""
 
 
-@app.task(name=WORK_TASK)
+class WatchedRequest(Request):
+    """Runs in the worker's main process, which alone learns how a child ended."""
+
+    def on_failure(self, exc_info: Any, send_failed_event: bool = True, return_ok: bool = False) -> None:
+        killed = human_status(-signal.SIGKILL) in str(exc_info.exception)
+        if killed:
+            sender().send(KILLED_TASK, CLOCK_QUEUE, args=[process_name(self.worker_pid)])
+        super().on_failure(exc_info, send_failed_event, return_ok or killed)  # the traceback would be Celery's own
+
+
+@app.task(name=WORK_TASK, Request=WatchedRequest)
 def work_task(queue: str) -> None:
-    run_next(queue)
+    run_next(queue, FoldSlots(current_app.conf.fold_locks) if queue == "train" else None)
+
+
+@app.task(name=KILLED_TASK, time_limit=300)
+def killed_task(process: str) -> None:
+    take_back_from_killed(process)
 
 
 @app.task(name=SWEEP_TASK, time_limit=300)

@@ -4,32 +4,29 @@ On the embedded broker the children share one pipe each way, under a semaphore. 
 for a task takes the semaphore with it, and the worker never runs a task again. Redis gets a pipe for each child.
 """
 
-import fcntl
-import tempfile
+from typing import Any
 
+import billiard
+from billiard.pool import Pool
+from billiard.queues import SimpleQueue
 from celery.concurrency import prefork
 
-
-class MortalLock:
-    """A lock between processes that the kernel releases when its holder dies."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the pool
-
-    def acquire(self) -> None:
-        fcntl.lockf(self._file, fcntl.LOCK_EX)
-
-    def release(self, *_: object) -> None:
-        fcntl.lockf(self._file, fcntl.LOCK_UN)
-
-    __enter__, __exit__ = acquire, release
+from foldstack_workers.locks import ProcessLock
 
 
-class SharedPipePool(prefork.TaskPool.BlockingPool):
-    def _setup_queues(self) -> None:
-        super()._setup_queues()
-        self._inqueue._rlock, self._outqueue._wlock = MortalLock(), MortalLock()
+class Context:
+    """billiard's own context, except that its queues take locks that end with their holder."""
+
+    Lock = ProcessLock
+
+    def SimpleQueue(self) -> SimpleQueue:
+        return SimpleQueue(ctx=self)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(billiard.get_context(), name)
 
 
 class TaskPool(prefork.TaskPool):
-    BlockingPool = SharedPipePool
+    @staticmethod
+    def BlockingPool(**options: Any) -> Pool:
+        return Pool(context=Context(), **options)

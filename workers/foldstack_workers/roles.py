@@ -4,8 +4,9 @@ import os
 import socket
 from collections.abc import Sequence
 
-from celery.signals import after_task_publish
-from django.db import connections
+from celery import current_app
+from celery.signals import after_task_publish, task_prerun, worker_process_init
+from django.db import close_old_connections, connections
 from threadpoolctl import threadpool_limits
 
 from foldstack_platform.jobs.broker import sender
@@ -13,8 +14,21 @@ from foldstack_platform.jobs.kinds import KINDS
 from foldstack_platform.startup import prepare_to_serve
 from foldstack_platform.training.workers import report_worker
 from foldstack_workers.app import CLOCK_QUEUE, SWEEP_TASK, app
+from foldstack_workers.locks import ProcessLock
 from foldstack_workers.pulse import WorkerPulse, pulse
 from foldstack_workers.runner import handler_of
+from foldstack_workers.slots import SPARE_PROCESSES
+
+
+@worker_process_init.connect
+def prepare_for_jobs(**_: object) -> None:
+    """Forked children share what the main process imported here. A spawned one does it all again."""
+    prepare_to_serve()
+    task_prerun.connect(close_old_connections)  # Celery sees to this in a forked child only
+    for name, kind in KINDS.items():
+        if kind.queue in current_app.conf.served_queues:
+            handler_of(name)  # so that no job waits for an import
+    threadpool_limits(1, "blas")  # its threads spin while they wait, and gain little on a stack's small matrices
 
 
 def run_worker(queues: Sequence[str], concurrency: int) -> None:
@@ -22,14 +36,13 @@ def run_worker(queues: Sequence[str], concurrency: int) -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if "score" not in queues:
         os.nice(10)  # someone is waiting for each score
-    prepare_to_serve()
-    for name, kind in KINDS.items():
-        if kind.queue in queues:
-            handler_of(name)  # imported once, before the fork, so that no job waits for it
+    app.conf.served_queues = list(queues)
+    prepare_for_jobs()
     if "train" in queues:
         report_worker()
+        app.conf.fold_locks = [ProcessLock() for _ in range(concurrency + 1)]
+        concurrency += SPARE_PROCESSES
     sender().send(SWEEP_TASK, CLOCK_QUEUE)  # what the last worker left behind need not wait for beat
-    threadpool_limits(1, "blas")  # its threads spin too, and gain little on a stack's small matrices
     connections.close_all()
     app.steps["consumer"].add(WorkerPulse)
     app.worker_main(

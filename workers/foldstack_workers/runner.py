@@ -19,6 +19,7 @@ from foldstack_platform.jobs.models import Processed, Progress
 from foldstack_platform.operations.logs import redact
 from foldstack_platform.outages import outage_behind
 from foldstack_stacking.problems import Refusal
+from foldstack_workers.slots import FoldSlots
 
 BEATS_PER_LEASE = 6
 RECONNECT_SECONDS = 0.5
@@ -30,11 +31,18 @@ def handler_of(kind: str) -> Callable[[Processed, Lease], None]:
     return import_string(f"foldstack_platform.{KINDS[kind].handler}")
 
 
-def run_next(queue: str) -> bool:
-    """Run the queue's next job, whichever one the message was sent for. False if there was none."""
-    lease = claim(queue)
-    if lease is None:
-        return False
+def run_next(queue: str, slots: FoldSlots | None = None) -> bool:
+    """Run the queue's next job, whichever one the message was sent for. False if there was none, or no room."""
+    with slots.claiming(queue) if slots else contextlib.nullcontext(claim(queue)) as lease:
+        if lease is None:
+            return False
+        _attempt(lease)
+    if due_jobs(queue).exists():  # so that one message is enough to drain a backlog
+        wake(queue)
+    return True
+
+
+def _attempt(lease: Lease) -> None:
     job, started = lease.job, time.monotonic()
     fields = {"job": job.pk, "kind": job.kind, "subject": job.subject_id, "attempt": job.attempts}
     with contextlib.suppress(LeaseLost), _heartbeat(lease):
@@ -43,13 +51,10 @@ def run_next(queue: str) -> bool:
         except LeaseLost:
             raise
         except Exception as error:
+            _hand_back(lease, error)  # raises LeaseLost if the job's rows and files were deleted under it
             log.exception("Job %s (%s) failed on attempt %s", job.pk, job.kind, job.attempts, extra={"fields": fields})
-            _hand_back(lease, error)
     seconds = round(time.monotonic() - started, 3)
     log.info("Job %s (%s) ran for %s s", job.pk, job.kind, seconds, extra={"fields": {**fields, "seconds": seconds}})
-    if due_jobs(queue).exists():  # so that one message is enough to drain a backlog
-        wake(queue)
-    return True
 
 
 def _run(lease: Lease) -> None:
@@ -67,7 +72,10 @@ def _run(lease: Lease) -> None:
 def _hand_back(lease: Lease, error: Exception) -> None:
     """Wait out a database outage to do so: left to the sweeper, the job would be charged an attempt."""
     report = redact("".join(traceback.format_exception(error)))
-    give_back = lease.wait_out if outage_behind(error) else lease.fail
+    if isinstance(error, MemoryError):
+        give_back = lease.out_of_memory
+    else:
+        give_back = lease.wait_out if outage_behind(error) else lease.fail
     while True:
         try:
             give_back(report)

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from foldstack_platform.jobs.broker import sender
 from foldstack_platform.jobs.kinds import QUEUES
-from foldstack_platform.jobs.leases import LeaseLost, due_jobs, expired_leases
+from foldstack_platform.jobs.leases import LeaseLost, due_jobs, expired_leases, leases_of
 from foldstack_platform.operations.status import record_sweep
 from foldstack_platform.submissions.models import Trial
 
@@ -34,3 +34,10 @@ def sweep(grace: float = 0) -> None:
     for trial in Trial.objects.filter(finished_at__lt=timezone.now() - TRIAL_LIFETIME):
         trial.delete()
     record_sweep()
+
+
+def take_back_from_killed(process: str) -> None:
+    for lease in leases_of(process):
+        with contextlib.suppress(LeaseLost):
+            lease.killed()
+            log.warning("Job %s (%s) was killed, most likely for want of memory", lease.job.pk, lease.job.kind)

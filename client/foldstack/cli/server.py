@@ -1,6 +1,5 @@
 """The operator's commands: the only part of this package that loads Django or Celery."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -67,13 +66,15 @@ def web(host: str, port: int) -> None:
 
 @click.command()
 @click.option("--queue", "queues", multiple=True, type=click.Choice(QUEUES), help="Repeatable. By default, all.")
-@click.option("--concurrency", type=click.IntRange(1), help="Jobs at once. By default one a core, from 2 to 8.")
+@click.option("--concurrency", type=click.IntRange(1), help="Jobs at once. By default, what cores and memory allow.")
 def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
     """Run a worker alone."""
     with django_ready():
+        from foldstack_platform.machine import default_concurrency
         from foldstack_workers.roles import run_worker
 
-        run_worker(queues or QUEUES, concurrency or min(8, max(2, os.cpu_count() or 2)))
+        queues = queues or QUEUES
+        run_worker(queues, concurrency or default_concurrency(queues))
 
 
 @click.command()

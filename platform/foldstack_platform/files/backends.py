@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, cast
+from typing import IO, Any, cast
 
 from django.core.files.storage import FileSystemStorage, Storage, default_storage
 
@@ -17,6 +17,10 @@ class Store(Storage):
 
     def copy_to(self, name: str, path: Path) -> None:
         raise NotImplementedError
+
+    def stream(self, name: str) -> tuple[IO[bytes], int]:
+        """An open file that is fetched as it is read, and its size. It may not be seekable."""
+        return self.open(name), self.size(name)
 
     def ping(self) -> None:
         """Raise unless the store is there."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from boto3.exceptions import RetriesExceededError
 from boto3.s3.transfer import TransferConfig
@@ -27,6 +27,9 @@ class BucketStorage(S3Storage, Store):
                 read_timeout=20,
                 retries={"mode": "standard", "total_max_attempts": 2},
                 tcp_keepalive=True,
+                # Several S3 servers refuse boto3's newer checksums. The signature or TLS already covers the bytes.
+                request_checksum_calculation="when_required",
+                response_checksum_validation="when_required",
             ),
             "transfer_config": transfers,
             "max_memory_size": 1 << 20,  # the default, 0, keeps a whole download in memory
@@ -50,6 +53,10 @@ class BucketStorage(S3Storage, Store):
 
     def copy_to(self, name: str, path: Path) -> None:
         self.bucket.download_file(self._normalize_name(name), str(path), Config=self.transfer_config)
+
+    def stream(self, name: str) -> tuple[IO[bytes], int]:
+        stored = self.connection.meta.client.get_object(Bucket=self.bucket_name, Key=self._normalize_name(name))
+        return stored["Body"], stored["ContentLength"]
 
     def ping(self) -> None:
         self.connection.meta.client.head_bucket(Bucket=self.bucket_name)
