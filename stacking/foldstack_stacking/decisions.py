@@ -38,15 +38,23 @@ class Decision(Stored):
         return np.where(np.isnan(predictions), np.nan, decided)
 
     @classmethod
-    def tune(cls, metric: Metric, y: Array, predictions: Array) -> Self:
-        """The best rule on these rows. A rule displaces a plainer one only by more than chance would."""
-        rows = evenly(np.arange(len(y)), max(5_000, MAX_CELLS // predictions[0].size))
-        search = _Search(metric, y[rows], predictions[rows])
+    def tune(cls, metric: Metric, y: Array, predictions: Array, rows: Array | None = None) -> Self:
+        """The best rule on `rows`, or on all. A rule displaces a plainer one only by more than chance would."""
+        rows = evenly(np.arange(len(y)) if rows is None else rows, max(5_000, MAX_CELLS // predictions[0].size))
+        sample = predictions[rows].astype(np.float64, copy=False)
+        if are_labels(sample):
+            return cls()
+        search = _Search(metric, y[rows], sample)
         if predictions.ndim == 1 or metric.name == "qwk":
             search.offer(Decision(cuts=search.best_cuts()))
         else:
             search.try_factors()
         return cls(search.best.cuts, search.best.factors)
+
+
+def are_labels(predictions: Array) -> bool:
+    """Whether every value is 0 or 1. Such predictions are decided already, and no rule overturns them."""
+    return all(((part == 0) | (part == 1)).all() for part in (predictions[:100], predictions))
 
 
 def _expected_class(predictions: Array) -> Array:

@@ -52,6 +52,9 @@ class Schedule:
             train = folds < fold if self.ordered else folds != fold
             yield np.flatnonzero(train).tolist(), np.flatnonzero(folds == fold).tolist()
 
+    def rows_of(self, blocks: list[int]) -> Array:
+        return np.concatenate([self.rows[:0], *(self.rows[self.edges[at] : self.edges[at + 1]] for at in blocks)])
+
     def validated(self) -> "Schedule":
         """The rows on which the learners have out-of-fold predictions."""
         if not (self.ordered and self.can_validate):
