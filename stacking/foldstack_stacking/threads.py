@@ -1,8 +1,8 @@
 """Spreading NumPy and Arrow calls, which release the interpreter's lock, over the cores."""
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -12,12 +12,20 @@ CELLS_PER_THREAD = 1 << 18  # less than this is done sooner than a thread starts
 MAX_THREADS = 4  # the work waits on memory, so more add nothing
 
 
+@cache
+def _cores() -> int:
+    """The cores that this process may use, which in a container can be fewer than the machine has."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
 def map_in_threads(work: Callable[[T], R], items: Iterable[T], cells: int) -> list[R]:
     """`cells` is the size of the whole job."""
-    threads = min(os.cpu_count() or 1, MAX_THREADS, cells // CELLS_PER_THREAD)
-    if threads < 2:
+    threads = min(MAX_THREADS, cells // CELLS_PER_THREAD)
+    if threads < 2 or _cores() < 2:
         return list(map(work, items))
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(min(threads, _cores())) as pool:
         return list(pool.map(work, items))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..objectives import Objective, softmax
+from ..openmp import import_lightgbm
 from ..panel import Panel
 from ..truth import Array
 from .corrector import Corrector, held_out, newton_terms
@@ -51,8 +52,7 @@ class BoostedTrees(Corrector):
         return panel.width * (panel.n_members + panel.n_features)
 
     def learn_correction(self, panel: Panel, objective: Objective) -> None:
-        import lightgbm
-
+        lightgbm = import_lightgbm()
         sample, margin = self.sample(panel, CELLS, panel.width * (len(self.leaders_) + panel.n_features))
         table, target, late = self._table(sample, margin), sample.target, held_out(sample)
         self.corrects_ = bool((np.fmax.reduce(table) - np.fmin.reduce(table) > 1e-6).any())
@@ -84,7 +84,6 @@ class BoostedTrees(Corrector):
         self.booster_ = np.frombuffer(booster.model_to_string().encode(), np.uint8)
 
     def correction(self, piece: Panel, margin: Array) -> Array:
-        import lightgbm
-
+        lightgbm = import_lightgbm()
         booster = lightgbm.Booster(model_str=self.booster_.tobytes().decode())
         return np.reshape(booster.predict(self._table(piece, margin), raw_score=True, num_threads=1), margin.shape)
