@@ -16,7 +16,6 @@ from foldstack_platform.jobs.leases import process_name
 from foldstack_platform.leaderboards.schedule import start_due_rounds
 from foldstack_platform.operations import housekeeping
 from foldstack_workers.runner import RECONNECT_SECONDS, run_next
-from foldstack_workers.slots import FoldSlots
 from foldstack_workers.sweeper import sweep, take_back_from_killed
 
 # Every worker listens to this queue too, so no backlog of jobs holds up the clock.
@@ -74,7 +73,7 @@ class WatchedRequest(Request):
 
 @app.task(name=WORK_TASK, Request=WatchedRequest)
 def work_task(queue: str) -> None:
-    run_next(queue, FoldSlots(current_app.conf.fold_locks) if queue == "train" else None)
+    run_next(queue, current_app.conf.fold_locks if queue == "train" else ())
 
 
 @app.task(name=KILLED_TASK, time_limit=300)

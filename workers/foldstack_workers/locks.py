@@ -21,12 +21,17 @@ class ProcessLock:
         self.path = str(settings.HOME / "workers.lock")
         self.byte = secrets.randbits(62)  # not the process id, which containers that share the folder repeat
 
-    def acquire(self, block: bool = True) -> bool:
+    def is_free(self) -> bool:
+        """Whether no other process holds it. This one must not."""
         try:
-            fcntl.lockf(_lock_file(self.path), fcntl.LOCK_EX | (0 if block else fcntl.LOCK_NB), 1, self.byte)
+            fcntl.lockf(_lock_file(self.path), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, self.byte)
         except (BlockingIOError, PermissionError):  # POSIX allows either for a lock that is taken
             return False
+        self.release()
         return True
+
+    def acquire(self) -> None:
+        fcntl.lockf(_lock_file(self.path), fcntl.LOCK_EX, 1, self.byte)
 
     def release(self, *_: object) -> None:
         fcntl.lockf(_lock_file(self.path), fcntl.LOCK_UN, 1, self.byte)

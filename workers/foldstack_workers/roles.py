@@ -14,10 +14,9 @@ from foldstack_platform.jobs.kinds import KINDS
 from foldstack_platform.startup import prepare_to_serve
 from foldstack_platform.training.workers import report_worker
 from foldstack_workers.app import CLOCK_QUEUE, SWEEP_TASK, app
-from foldstack_workers.locks import ProcessLock
 from foldstack_workers.pulse import WorkerPulse, pulse
 from foldstack_workers.runner import handler_of
-from foldstack_workers.slots import SPARE_PROCESSES
+from foldstack_workers.slots import SPARE_PROCESSES, fold_locks
 
 
 @worker_process_init.connect
@@ -40,7 +39,7 @@ def run_worker(queues: Sequence[str], concurrency: int) -> None:
     prepare_for_jobs()
     if "train" in queues:
         report_worker()
-        app.conf.fold_locks = [ProcessLock() for _ in range(concurrency + 1)]
+        app.conf.fold_locks = fold_locks(concurrency)
         concurrency += SPARE_PROCESSES
     sender().send(SWEEP_TASK, CLOCK_QUEUE)  # what the last worker left behind need not wait for beat
     connections.close_all()

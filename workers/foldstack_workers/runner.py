@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -19,7 +19,8 @@ from foldstack_platform.jobs.models import Processed, Progress
 from foldstack_platform.operations.logs import redact
 from foldstack_platform.outages import outage_behind
 from foldstack_stacking.problems import Refusal
-from foldstack_workers.slots import FoldSlots
+from foldstack_workers.locks import ProcessLock
+from foldstack_workers.slots import claiming_with_room
 
 BEATS_PER_LEASE = 6
 RECONNECT_SECONDS = 0.5
@@ -31,9 +32,9 @@ def handler_of(kind: str) -> Callable[[Processed, Lease], None]:
     return import_string(f"foldstack_platform.{KINDS[kind].handler}")
 
 
-def run_next(queue: str, slots: FoldSlots | None = None) -> bool:
+def run_next(queue: str, fold_locks: Sequence[ProcessLock] = ()) -> bool:
     """Run the queue's next job, whichever one the message was sent for. False if there was none, or no room."""
-    with slots.claiming(queue) if slots else contextlib.nullcontext(claim(queue)) as lease:
+    with claiming_with_room(queue, fold_locks) if fold_locks else contextlib.nullcontext(claim(queue)) as lease:
         if lease is None:
             return False
         _attempt(lease)

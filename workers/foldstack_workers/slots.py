@@ -1,7 +1,7 @@
 """Which jobs a worker has room for. A fold may train for half an hour, so folds never take its last process."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from django.db.models import Q
 
@@ -14,27 +14,26 @@ SPARE_PROCESSES = 2
 FOLD = Q(queue="train", priority__gt=Job.Priority.AWAITED)  # or a prediction that has proved as slow
 
 
-class FoldSlots:
-    """A worker's places for training folds: one lock each, shared by its processes. The last is the spare."""
+def fold_locks(concurrency: int) -> list[ProcessLock]:
+    """One lock to take turns at claiming, then one for each slot in which a fold may run, a spare included."""
+    return [ProcessLock() for _ in range(1 + concurrency + 1)]
 
-    def __init__(self, locks: Sequence[ProcessLock]) -> None:
-        self.locks = locks
 
-    @contextmanager
-    def claiming(self, queue: str) -> Iterator[Lease | None]:
-        """Claim the next job that there is room for. A fold keeps its slot until the block ends."""
-        slot = next((slot for slot in self.locks if slot.acquire(block=False)), None)
-        try:
-            lease = claim(queue, ~self._barred_from(slot))
-            if slot and not (lease and lease.job.priority > Job.Priority.AWAITED):
-                slot.release()
-            yield lease
-        finally:
-            if slot:
-                slot.release()
+@contextmanager
+def claiming_with_room(queue: str, locks: Sequence[ProcessLock]) -> Iterator[Lease | None]:
+    """Claim the next job that there is room for. A fold keeps its slot until the block ends."""
+    turn, *slots = locks
+    with ExitStack() as held:
+        with turn:
+            free = [slot for slot in slots if slot.is_free()]
+            lease = claim(queue, ~_barred(len(free)))
+            if lease and lease.job.priority > Job.Priority.AWAITED:
+                held.enter_context(free[0])
+        yield lease
 
-    def _barred_from(self, slot: ProcessLock | None) -> Q:
-        if slot is self.locks[-1]:
-            training = Job.objects.filter(FOLD, state=Job.State.RUNNING).exclude(team=None)
-            return FOLD & Q(team__in=training.values("team"))
-        return Q() if slot else FOLD
+
+def _barred(free_slots: int) -> Q:
+    if free_slots == 1:
+        training = Job.objects.filter(FOLD, state=Job.State.RUNNING).exclude(team=None)
+        return FOLD & Q(team__in=training.values("team"))
+    return Q() if free_slots else FOLD

@@ -70,8 +70,8 @@ def web(host: str, port: int) -> None:
 def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
     """Run a worker alone."""
     with django_ready():
-        from foldstack_platform.machine import default_concurrency
         from foldstack_workers.roles import run_worker
+        from foldstack_workers.sizing import default_concurrency
 
         queues = queues or QUEUES
         run_worker(queues, concurrency or default_concurrency(queues))
