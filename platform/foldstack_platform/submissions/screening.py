@@ -4,7 +4,7 @@ A team's screen sees that team's submissions and the reference models alone. The
 once for it, when a submission is charged; only the grand stack, which is the hosts', consults them at a refit.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from django.db.models import QuerySet
 
@@ -29,8 +29,8 @@ def _by_id(submissions: Iterable[Submission]) -> dict[str, Predictions]:
     return {str(submission.pk): predictions_of(submission) for submission in submissions}
 
 
-def _witnesses(team: Team, score: float, parents: Sequence[int]) -> QuerySet[Submission]:
-    """The team's members or, of a great many: those that score most like the newcomer, the best, and a spread.
+def _witnesses(team: Team, arriving: Collection[float], parents: Sequence[int] = ()) -> QuerySet[Submission]:
+    """The team's members or, of a great many: those that score most like the newcomers, the best, and a spread.
 
     Opening them all would make a bulk upload's time grow with the square of its size. The refit hears them all.
     """
@@ -39,26 +39,55 @@ def _witnesses(team: Team, score: float, parents: Sequence[int]) -> QuerySet[Sub
     if len(scores) <= MAX_WITNESSES:
         return members
     third = MAX_WITNESSES // 3
-    alike = sorted(scores, key=lambda pk: abs(scores[pk] - score))[:third]
+    alike = sorted(scores, key=lambda pk: min(abs(scores[pk] - score) for score in arriving))[:third]
     best = sorted(scores, key=lambda pk: team.competition.loss(scores[pk]))[:third]
     return members.filter(pk__in=[*alike, *best, *list(scores)[:: len(scores) // third], *parents])
 
 
 def screen_arrival(
-    team: Team, reading: Reading, score: float, parents: Sequence[int], public: HiddenLabels | None
+    team: Team,
+    reading: Reading,
+    score: float,
+    parents: Sequence[int],
+    public: HiddenLabels | None,
+    built_in: bool = False,
 ) -> Verdict:
     competition = team.competition
-    others = _by_id(_witnesses(team, score, parents))
+    others = _by_id(_witnesses(team, [score], parents))
     return screen_newcomer(
         load_layout(competition).truth,
         reading.predictions,
         others,
         references=load_references(competition),
         public=public,
+        built_in=built_in,
         by_position=bool(reading.report.get("by_position")),
         parents=[key for key in map(str, parents) if key in others],
         classes=competition.facts["classes"],
     )
+
+
+def screen_arrivals(
+    team: Team, readings: Mapping[str, Reading], scores: Mapping[str, float], public: HiddenLabels | None
+) -> dict[str, Verdict]:
+    """Judge several uploads of one team in one pass. The keys are their ids as text, in order of arrival."""
+    if not readings:
+        return {}
+    competition = team.competition
+    verdicts = screen_members(
+        load_layout(competition).truth,
+        _by_id(_witnesses(team, scores.values())) | {key: reading.predictions for key, reading in readings.items()},
+        references=load_references(competition),
+        public=public,
+        by_position=[key for key, reading in readings.items() if reading.report.get("by_position")],
+        classes=competition.facts["classes"],
+    )
+    return {key: verdicts[key] for key in readings}
+
+
+def is_built_in(submission: Submission) -> bool:
+    """Our own code, trained on the shared folds. A contributor's code could carry the labels inside it."""
+    return submission.source == Submission.Source.CATALOGUE
 
 
 def _is_settled_out(submission: Submission, scope: str) -> bool:
@@ -66,7 +95,8 @@ def _is_settled_out(submission: Submission, scope: str) -> bool:
     admission = submission.admission_to(scope)
     if admission and admission.decision:
         return admission.decision == Admission.Decision.EXCLUDE
-    return bool(submission.holds) or bool(admission and admission.public_outcome == "held")
+    failed_in_public = bool(admission and admission.public_outcome == "held")
+    return bool(submission.holds) or (failed_in_public and not is_built_in(submission))
 
 
 def _is_trusted(submission: Submission, scope: str) -> bool:
@@ -86,6 +116,7 @@ def screen_again(competition: Competition, scope: str, submissions: Sequence[Sub
         references=load_references(competition),
         public=load_labels(competition.public_labels) if scope == Scope.GRAND else None,
         trusted=[str(submission.pk) for submission in open_cases if _is_trusted(submission, scope)],
+        built_in=[str(submission.pk) for submission in open_cases if is_built_in(submission)],
         by_position=[str(submission.pk) for submission in open_cases if submission.report.get("by_position")],
         parents=parents_among({str(submission.pk): submission for submission in open_cases}),
         classes=competition.facts["classes"],

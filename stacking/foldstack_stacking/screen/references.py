@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
-import lightgbm
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor
@@ -16,6 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, RobustScaler
 
 from foldstack_stacking.encoding import TableEncoder
 from foldstack_stacking.folds import splits
+from foldstack_stacking.openmp import import_lightgbm
 from foldstack_stacking.threads import fit_in_threads
 from foldstack_stacking.truth import Array, Predictions, Truth
 
@@ -48,6 +48,7 @@ class Training:
 
 
 def fit_boosting(data: Training) -> Predict:
+    lightgbm = import_lightgbm()
     objective = {"objective": data.truth.task, "num_class": _outputs(data.truth)}
     settings = {"learning_rate": 0.08, "colsample_bynode": 0.6, "lambda_l2": 1.0, "min_data_in_leaf": 10}
     # One thread gives the same trees everywhere, and cannot stall beside other jobs.

@@ -32,20 +32,22 @@ def screen_members(
     references: Mapping[str, Predictions] | None = None,
     public: HiddenLabels | None = None,
     trusted: Collection[str] = (),
+    built_in: Collection[str] = (),
     by_position: Collection[str] = (),
     parents: Mapping[str, Sequence[str]] | None = None,
     classes: Sequence[str] | None = None,
 ) -> dict[str, Verdict]:
     """Judge every member against the others and the references.
 
-    `members` come in order of arrival. `trusted` ones are never held, and those `by_position` came with no ids.
+    `members` come in order of arrival. `trusted` ones are never held. `built_in` ones were cross-validated by Foldstack
+    itself, so only a held parent can hold them. The row order of those `by_position` is proven by no ids or labels.
     `parents` names what each level-2 member was built on, and `classes` the columns, for the message about their order.
     """
     if not members:
         return {}
     parents = parents or {}
     screening = Screening(truth, list(members.values()), references, public)
-    exempt = [j for j, name in enumerate(members) if name in trusted]
+    exempt = [j for j, name in enumerate(members) if name in trusted or name in built_in]
     stacked = [j for j, name in enumerate(members) if parents.get(name)]
     unkeyed = [j for j, name in enumerate(members) if name in by_position]
     verdicts = dict(zip(members, screening.run(exempt, stacked, unkeyed, classes), strict=True))
@@ -66,15 +68,18 @@ def screen_newcomer(
     *,
     references: Mapping[str, Predictions] | None = None,
     public: HiddenLabels | None = None,
+    built_in: bool = False,
     by_position: bool = False,
     parents: Sequence[str] = (),
     classes: Sequence[str] | None = None,
 ) -> Verdict:
-    """Judge one upload. `by_position` says that its file had no ids, so that its row order is in doubt."""
-    members = [*_shortlist(truth, newcomer, list(others.values())), newcomer]
-    last = len(members) - 1
-    screening = Screening(truth, members, references, public)
-    verdict = screening.run([], [last] if parents else [], [last] if by_position else [], classes)[last]
+    """Judge one upload. The options say of the newcomer what those of `screen_members` say of the members they name."""
+    verdict = Verdict()
+    if not built_in:
+        members = [*_shortlist(truth, newcomer, list(others.values())), newcomer]
+        last = len(members) - 1
+        screening = Screening(truth, members, references, public)
+        verdict = screening.run([], [last] if parents else [], [last] if by_position else [], classes)[last]
     original = find_duplicates(truth, [*others.values(), newcomer], start=len(others)).get(len(others))
     return verdict if original is None else replace(verdict, duplicate_of=list(others)[original])
 
