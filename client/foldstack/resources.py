@@ -50,6 +50,11 @@ class Resource:
         return self.state in PENDING
 
     @property
+    def waiting(self) -> str:
+        """Why the server has not started on it. Empty once it has."""
+        return self.json.get("waiting", "")
+
+    @property
     def heading(self) -> str:
         return f"{type(self).__name__} {self.id}"
 
@@ -88,16 +93,20 @@ class Resource:
         with progress_bar(f"Waiting: {self.heading}", self._connection.progress) as report:
             while True:
                 yield
-                report()
+                report(note=self.waiting)
                 waited = time.monotonic() - started
                 if timeout is not None and waited >= timeout:
-                    message = f"{self.heading} is not finished after {timeout:g} s. The work goes on: see {self.url}"
+                    reason = self.waiting or "The work goes on."
+                    message = f"{self.heading} is not finished after {timeout:g} s. {reason} See {self.url}"
                     raise StillRunning.of("still_running", message)
                 time.sleep(min(max(FIRST_POLL, waited / 10), SLOWEST_POLL))
 
+    def _facts(self) -> dict[str, object]:
+        return self.overview() | {"Waiting": self.waiting or None}
+
     def __repr__(self) -> str:
-        facts = (f"{name}: {format_value(value)}" for name, value in self.overview().items() if value is not None)
+        facts = (f"{name}: {format_value(value)}" for name, value in self._facts().items() if value is not None)
         return printable(f"<{self.heading} | {' | '.join(facts)}>")
 
     def _repr_html_(self) -> str:
-        return card(self.heading, self.url, self.overview(), self.problems)
+        return card(self.heading, self.url, self._facts(), self.problems)

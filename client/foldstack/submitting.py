@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
 
@@ -185,13 +184,20 @@ class Submitting(CompetitionData):
     def _parent_ids(self, parents: Parents) -> list[int]:
         given = [parents] if isinstance(parents, str) else list(parents)
         named = any(isinstance(parent, str) for parent in given)
-        members = self._connection.get(f"{self.path}/team/leaderboard") if named else []
-        ids = []
-        for parent in given:
-            if isinstance(parent, Submission | Integral):
-                ids.append(parent.id if isinstance(parent, Submission) else int(parent))
-            elif same := [member["id"] for member in members if member["name"] == parent]:
-                ids += same
-            else:
-                raise Rejected.of("unknown_parent", f"Your team has no accepted submission named '{parent}'.")
-        return ids
+        listed = self._connection.items(f"{self.path}/submissions") if named else []
+        accepted = [submission for submission in listed if submission["state"] == "accepted"]
+        return [
+            _id_named(parent, accepted) if isinstance(parent, str) else int(getattr(parent, "id", parent))
+            for parent in given
+        ]
+
+
+def _id_named(name: str, submissions: Sequence[Json]) -> int:
+    """`name` may also be as a page or the matrix shows it, with the id: `lgbm #12`."""
+    ids = [found["id"] for found in submissions if name in (found["name"], f"{found['name']} #{found['id']}")]
+    if not ids:
+        raise Rejected.of("unknown_parent", f"Your team has no accepted submission named '{name}'.")
+    if len(ids) > 1:
+        listed = ", ".join(map(str, sorted(ids)))
+        raise Rejected.of("ambiguous_parent", f"Submissions {listed} are all named '{name}'. Give the parent's id.")
+    return ids[0]

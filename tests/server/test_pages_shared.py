@@ -69,7 +69,7 @@ def test_an_unknown_host_is_told_which_setting_to_change(db):
 
 
 def test_a_crash_shows_a_plain_page_and_no_detail(host, monkeypatch):
-    monkeypatch.setattr("foldstack_platform.competitions.views.overview.seats_of", lambda _: 1 / 0)
+    monkeypatch.setattr("foldstack_platform.competitions.views.home.seats_of", lambda _: 1 / 0)
     host.browser.raise_request_exception = False
     response = host.browser.get("/")
     assert response.status_code == 500

@@ -39,7 +39,7 @@ def report_many(submissions: Sequence["Submission"], wait: bool, timeout: float 
     answer([submission.json for submission in submissions])
     say_table([submission.json | (submission.contribution or {}) for submission in submissions], MANY_COLUMNS)
     for submission in submissions:
-        say_problems(submission.problems, submission.name)
+        say_problems(submission.problems, submission.label)
     finish(submission.state for submission in submissions)
 
 
@@ -149,17 +149,22 @@ def _say_state(submission: "Submission") -> None:
 
 @click.command(cls=Command)
 @shared.submission_argument
-def withdraw(submission_id: int) -> None:
+@click.option("--undo", is_flag=True, help="Bring a withdrawn submission back.")
+def withdraw(submission_id: int, undo: bool) -> None:
     """Take a submission out, or stop a model's training."""
     submission = foldstack.Client().submission(submission_id)
+    if undo:
+        return _say_state(submission.restore())
     _say_state(submission.cancel() if submission.in_training else submission.withdraw())
 
 
 @click.command(cls=Command)
 @shared.submission_argument
-def restore(submission_id: int) -> None:
-    """Bring a withdrawn submission back."""
-    _say_state(foldstack.Client().submission(submission_id).restore())
+def remove(submission_id: int) -> None:
+    """Delete a rejected or failed upload, with its files."""
+    submission = foldstack.Client().submission(submission_id)
+    submission.remove()
+    answer({"id": submission_id}, f"{submission.heading} is removed.")
 
 
 @click.command(cls=Command)
@@ -173,4 +178,4 @@ def review(submission_id: int, decision: Any, reason: str, scope: Any) -> None:
     _say_state(submission.review(None if decision == "screen" else decision, reason, scope=scope))
 
 
-COMMANDS = (submit, train, reread, withdraw, restore, review)
+COMMANDS = (submit, train, reread, withdraw, remove, review)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from http import HTTPStatus
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.utils.http import url_has_allowed_host_and_scheme
 
@@ -24,6 +24,10 @@ HEADINGS = {
     429: "That is the limit for now",
     500: "Something broke on our side",
 }
+
+
+class BackWithRefusal(HttpResponseRedirect):
+    """Leads back to the page of a button that was refused."""
 
 
 def failure(request: HttpRequest, refusal: Refusal, status: int) -> HttpResponse:
@@ -84,5 +88,5 @@ class RefusalMiddleware:
         pressed_here = request.method == "POST" and url_has_allowed_host_and_scheme(origin, request.get_host())
         if pressed_here and not isinstance(error, Forbidden | NotFound):
             messages.error(request, str(error))
-            return redirect(origin)
+            return BackWithRefusal(origin)
         return failure(request, error, status_of(error))

@@ -7,7 +7,7 @@ from ninja.pagination import paginate
 
 from foldstack_platform.rest.auth import ApiRequest
 from foldstack_platform.rest.schemas import BYTES, IDEMPOTENT, Id, ScopeName, a_file, answers, given, idempotency_key
-from foldstack_platform.submissions import changes, downloads, intake, queries, review
+from foldstack_platform.submissions import changes, downloads, intake, queries, review, settling
 from foldstack_platform.submissions.downloads import Part
 from foldstack_platform.submissions.models import Batch, Submission, Trial
 from foldstack_platform.submissions.queries import get_submission
@@ -77,6 +77,13 @@ def describe_submission(request: ApiRequest, submission_id: Id, body: Descriptio
     return changes.describe_submission(actor=request.auth, submission=submission, changes=given(body))
 
 
+@router.delete("/submissions/{submission_id}", response=answers(None, 204))
+def remove_submission(request: ApiRequest, submission_id: Id) -> Status:
+    """Delete a rejected or failed upload, with its files."""
+    changes.remove_submission(actor=request.auth, submission=get_submission(request.auth, submission_id))
+    return Status(204, None)
+
+
 @router.post("/submissions/{submission_id}/withdraw", response=answers(SubmissionOut))
 def withdraw_submission(request: ApiRequest, submission_id: Id) -> Submission:
     return changes.withdraw_submission(actor=request.auth, submission=get_submission(request.auth, submission_id))
@@ -101,16 +108,16 @@ def review_submission(request: ApiRequest, submission_id: Id, body: ReviewIn) ->
 
 @router.post("/submissions/{submission_id}/reread", response=answers(SubmissionOut, 202))
 def reread_submission(request: ApiRequest, submission_id: Id, body: RereadIn) -> Status:
-    """Take one of a problem's choices. A new submission is made from the same files."""
+    """Take one of a problem's choices. A new submission by the same author replaces it, from the same files."""
     submission = get_submission(request.auth, submission_id)
-    return Status(202, changes.reread_submission(actor=request.auth, submission=submission, options=body.options))
+    return Status(202, settling.reread_submission(actor=request.auth, submission=submission, options=body.options))
 
 
 @router.post("/submissions/{submission_id}/split", response=answers(BatchOut, 202))
 def split_submission(request: ApiRequest, submission_id: Id) -> Status:
     """Make a submission of each prediction column, from the same files."""
     submission = get_submission(request.auth, submission_id)
-    return Status(202, changes.split_submission(actor=request.auth, submission=submission))
+    return Status(202, settling.split_submission(actor=request.auth, submission=submission))
 
 
 @router.get("/submissions/{submission_id}/files/{part}", **a_file(BYTES))

@@ -1,20 +1,23 @@
 """What a team may do with a submission once it is in."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
-from django.core.files import File
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from foldstack_platform.accounts.models import User
 from foldstack_platform.competitions.audit import record
+from foldstack_platform.competitions.models import Competition
 from foldstack_platform.errors import Conflict, Forbidden, validate
 from foldstack_platform.jobs.models import UNSUCCESSFUL
+from foldstack_platform.leaderboards.publishing import publish_live
 from foldstack_platform.stacks.requests import refresh_team
-from foldstack_platform.submissions.intake import require_place_in_stack, submit_batch, submit_predictions
-from foldstack_platform.submissions.models import Batch, Submission
+from foldstack_platform.submissions.intake import require_place_in_stack
+from foldstack_platform.submissions.models import COUNTED, UNTRIED, RemovedUpload, Submission
 from foldstack_platform.submissions.queries import get_submission
 from foldstack_platform.teams.access import locked, require_member, require_open, seat_of
+from foldstack_platform.teams.models import Membership
 
 
 def may_change(actor: User, submission: Submission) -> bool:
@@ -69,42 +72,36 @@ def restore_submission(*, actor: User, submission: Submission) -> Submission:
     return submission
 
 
-@contextmanager
-def original_files(submission: Submission) -> Iterator[dict[str, File]]:
-    """The uploaded files, open, as `oof` and perhaps `test`."""
-    if not submission.oof_file or submission.pending:
-        raise Conflict.of("nothing_to_reread", "This submission has no judged prediction file. Upload one.")
-    stored = {"oof": (submission.oof_file, submission.oof_name), "test": (submission.test_file, submission.test_name)}
-    with ExitStack() as opened:
-        yield {
-            role: File(opened.enter_context(file.storage.open(str(file.name))), name)
-            for role, (file, name) in stored.items()
-            if file
-        }
+def remove_submission(*, actor: User, submission: Submission) -> None:
+    """Delete a rejected or failed upload, with its files."""
+    with locked(submission.competition):
+        submission = get_submission(actor, submission.pk)
+        require_author(actor, submission)
+        if not submission.removable:
+            raise Conflict.of(
+                "not_removable", "Only a rejected or failed upload can be removed. Withdraw this one instead."
+            )
+        record(submission.competition, actor, "removed an upload", submission.label)
+        _remove([submission])
 
 
-def reread_submission(*, actor: User, submission: Submission, options: Mapping[str, str]) -> Submission:
-    """Settle an ambiguous upload without sending it again: a new submission replaces it, from the same files."""
-    require_author(actor, submission)
-    with original_files(submission) as files:
-        replacement = submit_predictions(
-            actor=actor,
-            competition=submission.competition,
-            name=submission.name,
-            oof=files["oof"],
-            test=files.get("test"),
-            options={**submission.options, **options},
-            notes=submission.notes,
-            code_url=submission.code_url,
-            parents=[parent.pk for parent in submission.parents.all()],
-        )
-    if submission.state == "held":
-        withdraw_submission(actor=actor, submission=submission)
-    return replacement
+def removable_by(seat: Membership) -> QuerySet[Submission]:
+    unsuccessful = seat.team.submissions.exclude(COUNTED)
+    return unsuccessful if seat.is_owner else unsuccessful.filter(author=seat.user_id)
 
 
-def split_submission(*, actor: User, submission: Submission) -> Batch:
-    """Settle an upload with many candidate columns by making a submission of each."""
-    require_author(actor, submission)
-    with original_files(submission) as files:
-        return submit_batch(actor=actor, competition=submission.competition, oof=files["oof"], test=files.get("test"))
+def remove_unsuccessful(*, actor: User, competition: Competition) -> int:
+    """Delete every rejected or failed upload that the actor may: a bulk upload can leave hundreds."""
+    with locked(competition):
+        if uploads := list(removable_by(require_member(actor, competition))):
+            record(competition, actor, "removed uploads", f"{len(uploads):,} rejected or failed")
+            _remove(uploads)
+    return len(uploads)
+
+
+def _remove(uploads: list[Submission]) -> None:
+    rows = Submission.objects.filter(pk__in=[upload.pk for upload in uploads])
+    attempts = rows.exclude(pk__in=rows.filter(UNTRIED)).values("team_id", "created_at")
+    RemovedUpload.objects.bulk_create(RemovedUpload(**attempt) for attempt in attempts)
+    rows.delete()
+    publish_live(uploads[0].competition)  # a namesake may need its id no longer

@@ -86,9 +86,11 @@ def take_in(
 ) -> U:
     """Save `draft` for the actor's team, and call `start` in the same transaction to queue its work.
 
+    The actor is its author, unless it has one.
     An upload repeated under the same idempotency key returns the first one instead.
     """
-    draft.author, draft.competition, draft.created_at = actor, competition, arrived_at()
+    draft.author_id = draft.author_id or actor.pk
+    draft.competition, draft.created_at = competition, arrived_at()
     draft.oof_name, draft.test_name = (one_line(file.name or "") if file is not None else "" for file in (oof, test))
     validate(draft)
     if earlier := _check_turn(actor, competition, draft):  # before the files are stored, to refuse quickly

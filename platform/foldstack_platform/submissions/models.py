@@ -16,6 +16,8 @@ from foldstack_stacking.problems import Problem
 
 # What counts as a submission. A rejected or failed upload is listed with its reasons until it is removed.
 COUNTED = ~Q(progress__in=UNSUCCESSFUL)
+# A bulk upload's models past the quota, which were never read.
+UNTRIED = Q(problems__0__code__in=["quota_used", "attempts_used"])
 
 
 class Scope(models.TextChoices):
@@ -161,7 +163,23 @@ class Submission(Upload):
     @property
     def open_problems(self) -> list[dict[str, Any]]:
         """Why it was rejected, or why it is kept out of its team's stack."""
-        return self.admission.reasons if self.admission else self.problems
+        problems = self.admission.reasons if self.admission else self.problems
+        return [{**problem, "choices": []} for problem in problems] if self.settled else problems
+
+    @property
+    def settled(self) -> bool:
+        """Whether its files were read again, or split. A split that made nothing settles nothing."""
+        return bool(self.replaced_by_id or (self.split_into and self.split_into.progress not in UNSUCCESSFUL))
+
+    @property
+    def removable(self) -> bool:
+        return self.progress in UNSUCCESSFUL
+
+    @property
+    def shown_state(self) -> str:
+        """On a page, what someone stopped is neither rejected nor failed."""
+        stopped = not self.withdrawn_at and any(problem["code"] == "cancelled" for problem in self.problems)
+        return "cancelled" if stopped else self.state
 
     @property
     def lacks_test(self) -> bool:

@@ -16,7 +16,7 @@ from foldstack_platform.teams.models import Team
 def with_details(submissions: QuerySet[Submission]) -> QuerySet[Submission]:
     """Load all that a list shows, in a number of queries that does not grow with it."""
     return (
-        submissions.select_related("author", "team", "entry")
+        submissions.select_related("author", "team", "entry", "split_into")
         .prefetch_related("admissions", "competition", "parents")
         .annotate(label=label_of())
         .defer("diagnostics")

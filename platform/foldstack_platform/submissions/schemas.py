@@ -79,6 +79,8 @@ class SubmissionOut(Schema):
     private_score: float | None = Field(None, validation_alias="entry.private_score")
     problems: list[ProblemOut] = Field(validation_alias="open_problems")
     duplicate_of: int | None = Field(None, validation_alias="admission.duplicate_of_id")
+    replaced_by: int | None = Field(validation_alias="replaced_by_id", description="What `reread` made of it.")
+    split_into: int | None = Field(validation_alias="split_into_id", description="The batch that `split` made of it.")
     report: dict[str, Any] = Field(description="How the files were read.")
     parents: list[int]
     notes: str

@@ -7,12 +7,13 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HttpResponseClientRefresh
 
 from foldstack_platform.jobs.models import Progress
 from foldstack_platform.pages.forms import accepted, refusals_into, status_for
 from foldstack_platform.pages.helpers import PageRequest, render_tab, seat_in
 from foldstack_platform.pages.tables import Column, table_of_query
-from foldstack_platform.submissions import changes, review, showing
+from foldstack_platform.submissions import changes, review, settling, showing
 from foldstack_platform.submissions.forms import ChoiceForm, DescriptionForm, ReviewForm
 from foldstack_platform.submissions.models import Scope, Submission, label_of
 from foldstack_platform.submissions.queries import get_submission, list_submissions
@@ -47,7 +48,7 @@ def submission_list(request: PageRequest, slug: str) -> HttpResponse:
         "everyone": everyone,
         "state": state if state in showing.STATES else "",
         "counts": counts,
-        "total": sum(counts.values()),
+        "removable": changes.removable_by(seat).count() if "unsuccessful" in counts and not everyone else 0,
         "open": competition.accepts_changes,
     }
     return render_tab(request, "submissions/list.html", seat, context)
@@ -57,20 +58,23 @@ def submission_list(request: PageRequest, slug: str) -> HttpResponse:
 @require_safe
 def submission_page(request: PageRequest, submission_id: int) -> HttpResponse:
     submission = get_submission(request.user, submission_id)
+    if request.htmx and "watch" in request.GET:  # a failed submission's page asks whether it was retried
+        return HttpResponse(status=204) if submission.progress == Progress.FAILED else HttpResponseClientRefresh()
     initial = {name: getattr(submission, name) for name in DescriptionForm.base_fields}
     return _page(request, submission, DescriptionForm(initial=initial))
 
 
 def _page(request: PageRequest, submission: Submission, form: DescriptionForm) -> HttpResponse:
     seat = require_member(request.user, submission.competition)
-    is_open = submission.competition.accepts_changes
+    is_open, is_author = submission.competition.accepts_changes, changes.may_change(request.user, submission)
     choices = [choice for problem in submission.open_problems for choice in problem.get("choices", ())]
     context = {
         "submission": submission,
         "form": form,
         "live": submission.pending and not form.is_bound,
         "open": is_open,
-        "may_change": is_open and changes.may_change(request.user, submission),
+        "may_change": is_open and is_author,
+        "may_remove": is_author and submission.removable,
         "many_columns": sum(choice["option"] == "columns" for choice in choices) > 1,
         "rulings": showing.rulings(submission, seat),
         "events": review.history_of(actor=request.user, submission=submission),
@@ -100,14 +104,14 @@ def reread(request: PageRequest, submission_id: int) -> HttpResponse:
     choice = accepted(ChoiceForm(request.POST))
     options = {choice["option"]: choice["value"]}
     return redirect(
-        "submission", changes.reread_submission(actor=request.user, submission=submission, options=options).pk
+        "submission", settling.reread_submission(actor=request.user, submission=submission, options=options).pk
     )
 
 
 @login_required
 @require_POST
 def split(request: PageRequest, submission_id: int) -> HttpResponse:
-    batch = changes.split_submission(actor=request.user, submission=get_submission(request.user, submission_id))
+    batch = settling.split_submission(actor=request.user, submission=get_submission(request.user, submission_id))
     return redirect("batch", batch.pk)
 
 
@@ -136,3 +140,20 @@ def withdraw(request: PageRequest, submission_id: int) -> HttpResponse:
 def restore(request: PageRequest, submission_id: int) -> HttpResponse:
     changes.restore_submission(actor=request.user, submission=get_submission(request.user, submission_id))
     return redirect("submission", submission_id)
+
+
+@login_required
+@require_POST
+def remove(request: PageRequest, submission_id: int) -> HttpResponse:
+    submission = get_submission(request.user, submission_id)
+    changes.remove_submission(actor=request.user, submission=submission)
+    messages.success(request, f"{submission.label} is removed.")
+    return redirect("submissions", submission.competition.slug)
+
+
+@login_required
+@require_POST
+def clear(request: PageRequest, slug: str) -> HttpResponse:
+    count = changes.remove_unsuccessful(actor=request.user, competition=seat_in(request, slug).competition)
+    messages.success(request, f"Removed {count:,} unsuccessful upload{'' if count == 1 else 's'}.")
+    return redirect("submissions", slug)

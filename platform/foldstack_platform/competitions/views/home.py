@@ -9,7 +9,7 @@ from django.views.decorators.http import require_safe
 from foldstack_platform.pages.helpers import PageRequest, paginate
 from foldstack_platform.stacks.models import Stack
 from foldstack_platform.submissions.models import COUNTED, Submission
-from foldstack_platform.teams.access import competitions_visible_to, seats_of
+from foldstack_platform.teams.access import competitions_visible_to, removals_of, seats_of
 
 TILES = 24
 
@@ -27,5 +27,6 @@ def home(request: PageRequest) -> HttpResponse:
     context = {
         "page": paginate(request, mine.order_by("-competition_id"), TILES),
         "joinable": paginate(request, others.order_by("-pk"), TILES, parameter="open_page"),
+        "removals": removals_of(request.user),
     }
     return render(request, "competitions/home.html", context)
