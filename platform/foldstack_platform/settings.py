@@ -66,6 +66,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
+    "foldstack_platform.pages.resending.answer_once",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -177,6 +178,14 @@ ACCOUNT_ADAPTER = "foldstack_platform.accounts.adapter.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
 ACCOUNT_EMAIL_SUBJECT_PREFIX = "[Foldstack] "
+# A class of 100 shares one address. accounts/guessing.py limits wrong passwords, by account and by address.
+ACCOUNT_RATE_LIMITS = {
+    "login": None,
+    "login_failed": "5/5m/key",
+    "signup": "300/m/ip",
+    "reset_password": "300/m/ip,5/m/key",
+    "reset_password_from_key": "300/m/ip",
+}
 OPEN_SIGNUP = env("FOLDSTACK_OPEN_SIGNUP") == "1"
 
 # Mail is optional: invitations are links.
@@ -190,6 +199,7 @@ DEFAULT_FROM_EMAIL = env("FOLDSTACK_EMAIL_FROM", "foldstack@localhost")
 if not EMAIL_HOST:
     EMAIL_BACKEND = "django.core.mail.backends.dummy.EmailBackend"
 
+NINJA_PAGINATION_CLASS = "foldstack_platform.rest.pagination.Pagination"
 NINJA_PAGINATION_PER_PAGE = 100
 NINJA_PAGINATION_MAX_LIMIT = 1000
 API_CALLS_PER_MINUTE = {

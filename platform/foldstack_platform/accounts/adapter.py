@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from allauth.account.adapter import DefaultAccountAdapter
 from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
 
+from foldstack_platform.accounts.guessing import GuessLimitingAdapter
 from foldstack_platform.pages.helpers import site_url
 
 
-class AccountAdapter(DefaultAccountAdapter):
+class AccountAdapter(GuessLimitingAdapter):
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return settings.OPEN_SIGNUP
 

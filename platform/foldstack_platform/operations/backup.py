@@ -32,7 +32,7 @@ from foldstack_stacking.problems import Refusal
 FORMAT = 1
 MANIFEST = "manifest.json"
 FILES = "files/"
-LEFT_OUT = ("files.hold", "sessions.session")  # a session key in a backup would be a way in
+LEFT_OUT = ("files.hold", "pages.sentform", "sessions.session")  # a session key in a backup would be a way in
 HOLD_FOR = timedelta(hours=2)
 # Django's own transactions would take SQLite's write lock, and in PostgreSQL would not see a single moment.
 BEGIN_SNAPSHOT = {"sqlite": "BEGIN DEFERRED", "postgresql": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"}
