@@ -11,7 +11,8 @@ from foldstack_stacking.truth import Array
 
 from . import cells
 from .cells import Column
-from .dates import date_readings
+from .conventions import foreign_cell, has_percentages
+from .dates import date_readings, is_day_first
 from .formats.base import Table
 
 if TYPE_CHECKING:
@@ -25,22 +26,27 @@ def typed_columns(places: Sequence[Place]) -> list[Column]:
     columns = [table.columns[name] for table, name in places]
     if not cells.is_text(columns[0]) and len({column.type for column in columns}) == 1:
         return columns
-    if all(_is_numeric(*place) for place in places):
+    if all(_is_numeric(*place) for place in places) and not _mixes_notations(places):
         return [_numbers(*place) for place in places]
     if dates := _dates(columns):
         return [pa.chunked_array([pa.array(moments, from_pandas=True)]) for moments in dates]
     return [feature_text(*place) for place in places]
 
 
+def _mixes_notations(places: Sequence[Place]) -> bool:
+    """Whether a later table has, say, only percentages where the first has prices."""
+    (train, name), *others = places
+    values, percentages = train.numbers(name).values, has_percentages(train.columns[name])
+    return any(foreign_cell(table.columns[twin], values, percentages=percentages) for table, twin in others)
+
+
 def _dates(columns: Sequence[Column]) -> list[Array]:
     """Each table may spell them in its own way. One that reads both day first and month first follows the others."""
     readings = [date_readings(column) for column in columns]
-    if all(len(found) == 1 for found in readings):
-        return [found[0] for found in readings]
-    if len(columns) == 1 or not all(readings):
-        return []
-    pooled = date_readings(pa.chunked_array([chunk for column in columns for chunk in cells.as_text(column).chunks]))
-    return np.split(pooled[0], np.cumsum([len(column) for column in columns[:-1]])) if len(pooled) == 1 else []
+    if any(len(found) > 1 for found in readings):
+        proven = {is_day_first(column) for column in columns} - {None}
+        readings = [date_readings(column, *proven) for column in columns] if len(proven) == 1 else readings
+    return [found[0] for found in readings] if all(len(found) == 1 for found in readings) else []
 
 
 def feature_text(table: Table, name: str) -> Column:

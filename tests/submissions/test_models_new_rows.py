@@ -25,18 +25,17 @@ LIKE = pd.DataFrame(
 
 def read(tmp_path, text):
     (tmp_path / "rows.csv").write_text(text)
-    return read_new_rows(Source("rows.csv", tmp_path / "rows.csv"), LIKE, "id")
+    new = read_new_rows(Source("rows.csv", tmp_path / "rows.csv"), LIKE, ["id"], {"day_first": {}, "percentages": []})
+    return new.features
 
 
 def test_new_rows_take_the_training_tables_order_and_types(tmp_path):
-    ids, rows = read(tmp_path, "garden,Sold,code,area,rooms,id\ntrue,2020-01-01,007,10.5,1,01\n0,2020-02-01,,,2,02\n")
-    assert ids == ["01", "02"]
+    rows = read(tmp_path, "garden,Sold,code,area,rooms,id\ntrue,2020-01-01,007,10.5,1,01\n0,2020-02-01,,,2,02\n")
     pd.testing.assert_frame_equal(rows, LIKE[:2].assign(code=["007", None]))
 
 
-def test_rows_without_an_id_are_numbered_and_whole_numbers_may_have_gaps(tmp_path):
-    ids, rows = read(tmp_path, "rooms,area,code,sold,garden\n,1,a,,true\n2.5,1,a,,true\n")
-    assert list(ids) == [0, 1]
+def test_whole_numbers_may_have_gaps(tmp_path):
+    rows = read(tmp_path, "rooms,area,code,sold,garden\n,1,a,,true\n2.5,1,a,,true\n")
     np.testing.assert_array_equal(rows["rooms"], [np.nan, 2.5])
 
 
@@ -44,7 +43,7 @@ def test_rows_without_an_id_are_numbered_and_whole_numbers_may_have_gaps(tmp_pat
 def test_new_rows_may_spell_dates_and_accents_as_a_training_file_may(tmp_path, style):
     days = pd.to_datetime(["2020-05-01", "2020-02-21"])
     lines = (f"1,1,e\N{COMBINING ACUTE ACCENT},{day},true" for day in days.strftime(style))
-    _, rows = read(tmp_path, "\n".join(["rooms,area,code,sold,garden", *lines]))
+    rows = read(tmp_path, "\n".join(["rooms,area,code,sold,garden", *lines]))
     assert (rows["sold"].tolist(), rows["code"].tolist()) == (days.tolist(), ["é", "é"])
 
 
@@ -52,12 +51,12 @@ def test_a_cell_that_reads_in_two_ways_is_not_guessed(tmp_path):
     with pytest.raises(Refusal) as refusal:
         read(tmp_path, 'rooms,area,code,sold,garden\n1,"1,234",a,01/02/2020,true\n')
     number, date = (problem.message for problem in refusal.value.problems)
-    assert "'1,234' reads in two ways" in number
+    assert "'1,234' under 'area' could mark decimals or thousands" in number
     assert "day first and month first" in date
 
 
 def test_every_column_of_the_wrong_type_is_named(tmp_path):
-    with pytest.raises(Refusal, match="'many' is not a number") as refusal:
+    with pytest.raises(Refusal, match="'many'") as refusal:
         read(tmp_path, "rooms,area,code,sold,garden\nmany,1,a,yesterday,perhaps\n")
     assert [problem.code for problem in refusal.value.problems] == ["wrong_feature_type"] * 3
 

@@ -17,7 +17,7 @@ from foldstack_platform.submissions.screening import parents_among
 from foldstack_platform.training.fitting import predict_member
 from foldstack_platform.training.models import Boundary, Prediction
 from foldstack_platform.training.requests import require_reach
-from foldstack_platform.training.tables import all_features, sample_features
+from foldstack_platform.training.tables import all_features, load_conventions, sample_features
 from foldstack_stacking.engine import fit_stack
 from foldstack_stacking.model import FittedStack
 from foldstack_stacking.plan import Effort
@@ -61,12 +61,14 @@ def predict_new_rows(prediction: Prediction, lease: Lease) -> None:
     layout = load_layout(competition)
     with scratch_folder() as folder:
         source = source_of(prediction.rows_file, prediction.rows_name, folder)
-        ids, rows = read_new_rows(source, sample_features(competition), layout.id_column)
+        new = read_new_rows(source, sample_features(competition), [layout.id_column], load_conventions(competition))
+    id_name, rows = new.table.find(layout.id_column), new.features
+    ids = range(len(rows)) if id_name is None else new.table.text(id_name).to_pylist()
     stack = _runnable(prediction)
     decisions = stack.model.decide(stack.model.predict(stack.ask_members(rows, lease), rows))
     result = store_written(partial(write_predictions, layout, ids, decisions))
     with lease.finishing():
-        prediction.finish(result_file=result, n_rows=len(rows), **stack.facts)
+        prediction.finish(result_file=result, n_rows=len(rows), remarks=new.table.remarks, **stack.facts)
 
 
 def draw_boundary(boundary: Boundary, lease: Lease) -> None:

@@ -149,6 +149,7 @@ class Prediction(StackRun):
     rows_file = models.FileField()
     rows_name = models.CharField(max_length=255)
     n_rows = models.PositiveIntegerField(null=True)
+    remarks = StrictJSONField(default=list)  # sentences on how the file was read
 
 
 class Boundary(StackRun):

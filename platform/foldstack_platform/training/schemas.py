@@ -70,6 +70,7 @@ class RunOut(Schema):
 
 class PredictionOut(RunOut):
     n_rows: int | None
+    remarks: list[str] = Field(description="What was unusual about the file, such as its encoding.")
 
 
 class BoundaryIn(Input):

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from foldstack_platform.competitions.data import load_frame
+from foldstack_platform.competitions.data import load_frame, load_layout
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.errors import Conflict
 from foldstack_platform.files.cache import local_copy
+from foldstack_platform.files.sources import source_of
+from foldstack_platform.files.storage import scratch_folder
+from foldstack_submissions.conventions import conventions_of
+from foldstack_submissions.tables import Hints, read_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +38,19 @@ def sample_features(competition: Competition) -> pd.DataFrame:
     require_features(competition)
     with pq.ParquetFile(local_copy(competition.features_file)) as table:
         return next(table.iter_batches(SAMPLE_ROWS)).to_pandas()
+
+
+def load_conventions(competition: Competition) -> dict[str, Any]:
+    """Layouts saved by version 0.1.0 lack them, so there the host's files are read again."""
+    layout = load_layout(competition)
+    if conventions := getattr(layout, "conventions", None):
+        return dict(conventions)
+    hints = Hints([layout.target_column, *layout.feature_columns], training_columns=layout.feature_columns)
+    with scratch_folder() as folder:
+        files = competition.originals.filter(role__in=["train", "test"])
+        return conventions_of(
+            **{file.role: read_table(source_of(file.file, file.name, folder), hints) for file in files}
+        )
 
 
 def numeric_features(competition: Competition) -> list[str]:

@@ -31,6 +31,7 @@ class Hints:
     side: Side | None = None
     sheet: str | None = None
     decimal: DecimalMark | None = None
+    training_columns: Collection[str] = ()  # for test rows and new rows: a header that is one of these is no title
 
 
 @dataclass(eq=False)

@@ -5,42 +5,56 @@ import io
 import re
 from collections import Counter
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.csv
+from bs4 import UnicodeDammit
 
 from foldstack_stacking.problems import Problem, Refusal
 
 from .. import limits
 from ..cells import Column
+from ..names import plain
 from ..wording import counted, examples, quoted
 from . import grid
 from .base import Hints, Source, Table
 
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+ENCODINGS = {
+    "utf-8": "UTF-8",
+    "utf-16le": "UTF-16",
+    "utf-16be": "UTF-16",
+    "utf-32le": "UTF-32",
+    "utf-32be": "UTF-32",
+    "windows-1252": "Windows-1252",
+}
 # In order of preference where two fit equally well: `1;0,5` has a decimal comma.
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas", " ": "spaces"}
 HEAD_BYTES = 2**21
 MAX_STRAY_LINES = 10_000
 _NO_DELIMITER = "\x1f"
+_ANY_DELIMITER = re.compile(r"[\t;|,]")
+# R's write.table starts each line with a row name that the header has no cell for.
+_ROW_NAME_FIRST = re.compile(r'"[^"]*"[\t;|, ](".*"|[-+.\de]+|NA)|\d+\t.*')
+# Lines of one cell each, in which a cell that opens with a quote also ends with one.
+_WELL_QUOTED = re.compile(rb'(?:(?:"(?:[^"]++|"")*+" *|[^"\r\n][^\r\n]*+)?(?:[\r\n]|\Z))*+')
 
 
 def read_delimited(source: Source, hints: Hints) -> Table:
-    data = _as_utf8(source)
-    head = data[:HEAD_BYTES].decode("utf-8-sig", "ignore")
+    data, encoding = _as_utf8(source)
+    head = data[:HEAD_BYTES].decode(errors="ignore")
     if "\0" in head:
         raise _not_text(source.name)
-    delimiter = _find_delimiter(head)
+    lone_header = _find_lone_header(head, hints)
+    delimiter = _find_delimiter(head) if lone_header is None else _NO_DELIMITER
     if delimiter == " ":
         data = _single_spaced(data)
-        head = data[:HEAD_BYTES].decode("utf-8-sig", "ignore")
+        head = data[:HEAD_BYTES].decode(errors="ignore")
     rows, ends = _first_rows(head, delimiter)
     width = _usual_width(rows)
     if not width:
         raise Refusal.of("empty_file", f"{source.name} is empty. Save it again, and check its size.")
-    at = grid.find_top(rows, width, hints)
+    at = grid.find_top(rows, width, hints) if lone_header is None else lone_header
     width = _usual_width(rows[at + 1 :]) or len(rows[at])
     _check_size(source.name, data, width)
     body = _read_body(source.name, data, delimiter, width, skip=ends[at])
@@ -49,18 +63,21 @@ def read_delimited(source: Source, hints: Hints) -> Table:
     table = grid.build_table(source.name, separated, top, body, hints)
     if delimiter == ";" and table.decimal is None:
         table.decimal = "," if b"," in data else None
+    if encoding != "UTF-8":
+        table.remarks.append(f"Read {source.name} as {encoding}, since it is not UTF-8.")
     if at:
         table.remarks.append(f"Skipped {counted(at, 'line')} above the table in {source.name}.")
     return table
 
 
-def _as_utf8(source: Source) -> bytes:
-    data = source.path.read_bytes()
-    # Tables are mostly digits and punctuation, which the library's default threshold takes for noise.
-    match = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False).best()
-    if match is None:
+def _as_utf8(source: Source) -> tuple[bytes, str]:
+    """The text as UTF-8, and the name of the encoding that it came in."""
+    # It obeys a byte order mark, and else takes the first of these that decodes. A detector that goes by statistics
+    # would take some valid UTF-8 for Windows-1252.
+    text = UnicodeDammit(source.path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    if text.original_encoding not in ENCODINGS or text.contains_replacement_characters:
         raise _not_text(source.name)
-    return data if match.encoding == "utf_8" else str(match).encode()
+    return (text.unicode_markup or "").encode(), ENCODINGS[text.original_encoding]
 
 
 def _not_text(name: str) -> Refusal:
@@ -89,6 +106,27 @@ def _first_rows(head: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
 def _usual_width(rows: list[list[str]]) -> int:
     widths = Counter(len(row) for row in rows if grid.filled(row))
     return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _find_lone_header(head: str, hints: Hints) -> int | None:
+    """The row that names one training column and nothing else. The lines under it are whole cells, whatever they hold.
+
+    Their own punctuation proves nothing: every message of a short file may hold one semicolon.
+    """
+    known = {plain(name) for name in hints.training_columns}
+    if not known:
+        return None
+    rows, ends = _first_rows(head, _NO_DELIMITER)
+    lines = [(at, row[0].strip()) for at, row in enumerate(rows[: grid.MAX_TITLE_ROWS + 2]) if grid.filled(row)]
+    for (at, line), (_, below) in pairwise([*lines, (0, "")]):
+        parts = [line] if line in hints.training_columns else _ANY_DELIMITER.split(line)
+        if known.isdisjoint(map(plain, parts)):
+            continue
+        is_title = grid.names_several_columns(_ANY_DELIMITER.split(below), hints)
+        body = [text.strip() for text in islice(io.StringIO(head, newline=""), ends[at], ends[-1]) if text.strip()]
+        has_row_names = bool(body) and all(map(_ROW_NAME_FIRST.fullmatch, body))
+        return at if len(parts) == 1 and not is_title and not has_row_names else None
+    return None
 
 
 def _find_delimiter(head: str) -> str:
@@ -142,13 +180,19 @@ def _read_body(name: str, data: bytes, delimiter: str, width: int, skip: int) ->
     if start == len(data):
         return [pa.chunked_array([], pa.string())] * width
     has_quotes = data.find(b'"', start) >= 0
+    if has_quotes and delimiter == _NO_DELIMITER:
+        # Lines that were typed, not written as CSV, may open with a quotation. Their quotes are part of the text.
+        has_quotes = bool(_WELL_QUOTED.fullmatch(data, start))
     names = [str(number) for number in range(width)]
     try:
         body = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(data)[start:]),
             pyarrow.csv.ReadOptions(column_names=names, block_size=max(2 * HEAD_BYTES, 2**12 * width)),
             pyarrow.csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=has_quotes, invalid_row_handler=on_stray_line
+                delimiter=delimiter,
+                quote_char='"' if has_quotes else False,
+                newlines_in_values=has_quotes,
+                invalid_row_handler=on_stray_line,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )

@@ -39,9 +39,18 @@ def find_top(rows: Sequence[Row], width: int, hints: Hints) -> int:
     known = {plain(name) for name in hints.names}
     leading = rows[: MAX_TITLE_ROWS + 1]
     for position, row in enumerate(leading):
-        if len(row) >= width - 1 and filled(row) and not _is_title(row, rows[position + 1 :], known):
+        below = rows[position + 1 :]
+        if filled(row) == 1 and names_several_columns(next(filter(filled, below), ()), hints):
+            continue  # a title, even if it is also a column's name
+        if len(row) >= width - 1 and filled(row) and not _is_title(row, below, known):
             return position
     return 0
+
+
+def names_several_columns(row: Row, hints: Hints) -> bool:
+    """Whether every cell of a row of two or more is an expected name. Numbers are left out: classes have such names."""
+    names = {plain(cell) for cell in row if kind_of(cell) == "text"}
+    return len(names) == len(row) > 1 and names <= {plain(name) for name in hints.names}
 
 
 def _is_title(row: Row, below: Sequence[Row], known: set[str]) -> bool:

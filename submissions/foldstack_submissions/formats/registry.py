@@ -21,7 +21,7 @@ from ..wording import counted, quoted
 from . import archives
 from .arrays import read_npy, read_npz
 from .base import Hints, Source, Table
-from .columnar import read_feather, read_parquet
+from .columnar import read_arrow_stream, read_feather, read_parquet
 from .delimited import read_delimited
 from .workbook import read_workbook
 
@@ -88,6 +88,7 @@ NPZ = Format((".npz",), _ZIP, read_npz, entries=_all_arrays)
 FORMATS = (
     Format((".parquet", ".pq"), rb"PAR1[\x00-\x1f]", read_parquet),
     Format((".feather", ".arrow", ".ftr"), rb"ARROW1\0", read_feather),
+    Format((".arrows",), rb"\xff\xff\xff\xff", read_arrow_stream),
     Format((".npy",), rb"\x93NUMPY", read_npy),
     Format((".xlsx", ".xlsm"), _ZIP, read_workbook, entries=lambda names: "xl/workbook.xml" in names),
     NPZ,

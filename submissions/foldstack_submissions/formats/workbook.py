@@ -1,6 +1,7 @@
 """Excel workbooks."""
 
 import re
+from collections.abc import Iterator
 from functools import partial
 from typing import IO
 
@@ -14,6 +15,10 @@ from .archives import BLOCK_BYTES, open_zip
 from .base import Hints, Source, Table, choose_sheet
 
 _REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,7})(\d{1,10})["']""")
+# A cell or a row with a format and nothing inside: <c r="A9" s="1"/>, or <row r="9"></row>.
+_EMPTY = rb"""<(?:\w+:)?%b(?:\s+[\w:]+=(?:"[^"<]*"|'[^'<]*'))*+\s*(?:/>|>\s*</[\w:]+>)"""
+_EMPTY_CELL, _EMPTY_ROW = re.compile(_EMPTY % b"c"), re.compile(_EMPTY % b"row")
+_TAG_BYTES = 1024  # more than a row's tag and a cell's take together
 
 
 def read_workbook(source: Source, hints: Hints) -> Table:
@@ -42,15 +47,24 @@ def read_workbook(source: Source, hints: Hints) -> Table:
 
 
 def _extent(part: IO[bytes]) -> tuple[int, int]:
-    """The last row and column in use. The parser allocates the whole rectangle, even for two far cells."""
-    rows, letters, tail = 0, {b""}, b""
-    while block := part.read(BLOCK_BYTES):
-        found = _REFERENCE.findall(tail + block)
+    """The last row and column that hold a value. The parser allocates the whole rectangle, even for two far cells."""
+    rows, letters = 0, {b""}
+    for text in _without_empty_cells(part):
+        found = _REFERENCE.findall(text)
         rows = max([rows, *(int(row) for _, row in found)])
         letters.add(max((column.upper() for column, _ in found), key=lambda c: (len(c), c), default=b""))
-        tail = block[-64:]
     places = (sum((code - 64) * 26**at for at, code in enumerate(column[::-1])) for column in letters)
     return rows, max(places)
+
+
+def _without_empty_cells(part: IO[bytes]) -> Iterator[bytes]:
+    """The XML in overlapping pieces. A block's end waits for the next block, which shows whether it is empty."""
+    end = b""
+    while block := part.read(BLOCK_BYTES):
+        text = _EMPTY_ROW.sub(b"", _EMPTY_CELL.sub(b"", end + block))
+        end = text[-2 * _TAG_BYTES :]
+        yield text[:-_TAG_BYTES]
+    yield end
 
 
 def _as_typed(cell: object) -> str:
