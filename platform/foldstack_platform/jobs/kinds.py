@@ -18,6 +18,7 @@ KINDS = {
     "score": Kind("score", "submissions.Submission", "submissions.judging.score_submission"),
     "trial": Kind("score", "submissions.Trial", "submissions.judging.score_trial"),
     "split": Kind("score", "submissions.Batch", "submissions.splitting.split_batch"),
+    "portion": Kind("score", "submissions.Portion", "submissions.judging.score_portion"),
     "enter": Kind("score", "leaderboards.Entry", "leaderboards.hidden.score_entry"),
     "prepare": Kind("refit", "competitions.Competition", "competitions.preparing.prepare_competition"),
     "refit": Kind("refit", "stacks.Stack", "stacks.fitting.fit_and_publish"),
