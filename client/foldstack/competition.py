@@ -1,8 +1,10 @@
 """A competition: its data, the ways to submit, and the results."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Literal, Self
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 
@@ -36,7 +38,7 @@ class Competition(Submitting):
         return Hosting(self._connection, self)
 
     def join(self, team_name: str = "") -> Self:
-        """Start a team in a competition that is open to join."""
+        """Start a team in a competition that is open to join, or return to the empty team that you left."""
         self._connection.call("POST", f"{self.path}/teams", name=team_name)
         return self.refresh()
 
@@ -120,5 +122,11 @@ class Competition(Submitting):
             "Classes": ", ".join(facts["classes"]) or None if facts else None,
             "Your team": self.you and f"{self.you['team_name']} ({self.you['role']})",
             "Left today": quota and f"{quota['remaining']} of {quota['limit']} submissions",
-            "Ends": self.json["ends_at"],
+            "Ends": self.in_own_zone(self.json["ends_at"]),
+            "Note": " ".join(notice["message"] for notice in self.json.get("notices", ())) or None,
         }
+
+    def in_own_zone(self, moment: str | None) -> str | None:
+        """A time from the API, which gives them in UTC, as the competition's clock shows it."""
+        zone = ZoneInfo(self.json["time_zone"])
+        return moment and datetime.fromisoformat(moment).astimezone(zone).isoformat(" ", "seconds")

@@ -12,7 +12,7 @@ from foldstack.settings import Settings, as_fields
 if TYPE_CHECKING:
     from foldstack.competition import Competition
 
-ENTRY_COLUMNS = ("id", "name", "state", "public_score", "private_score", "final")
+ENTRY_COLUMNS = ("id", "name", "state", "public_score", "private_score", "final", "counts")
 
 
 class Routes:
@@ -85,6 +85,11 @@ class Hosting(Routes):
         self._call("POST", "/close")
         return self._competition.refresh()
 
+    def reopen(self) -> "Competition":
+        """Open a closed workspace again, with no deadline. A hosted competition stays closed."""
+        self._call("POST", "/reopen")
+        return self._competition.refresh()
+
     def delete(self) -> None:
         """Delete the competition, with every submission, stack and file."""
         self._call("DELETE", "")
@@ -96,6 +101,7 @@ class Hosting(Routes):
         self._call("POST", "/members/remove", username=username, reason=reason)
 
     def allow_back(self, username: str) -> None:
+        """Put a removed person back into their team."""
         self._call("POST", "/members/allow-back", username=username)
 
     def disqualify(self, team_id: int, reason: str) -> None:

@@ -70,6 +70,7 @@ API = {
     f"POST {C}/starters": MEMBERS,
     f"GET {S}": BLUE_AND_HOST,
     f"PATCH {S}": BLUE,
+    f"DELETE {S}": BLUE,
     **{f"POST {S}/{action}": BLUE for action in ("withdraw", "restore", "reread", "split")},
     f"POST {S}/review": OWNER,
     f"POST {S}/cancel": BLUE_AND_HOST,
@@ -98,6 +99,7 @@ PAGES = {
     **dict.fromkeys(("competition_new", "competition_preview"), SIGNED_IN),
     **dict.fromkeys(("revoke_token", "dry_run"), AUTHOR),
     **dict.fromkeys(("settings", "close_now", "release_grand_stack", "delete_competition", "audit"), HOST),
+    "reopen_workspace": HOST,
     **dict.fromkeys(("disqualify_team", "reinstate_team", "remove_member", "allow_back"), HOST),
     **dict.fromkeys(("competition", "leaderboard", "submissions", "stacks", "stack_refit"), MEMBERS),
     **dict.fromkeys(("upload", "train", "train_starters", "leave_team"), MEMBERS),
@@ -109,7 +111,8 @@ PAGES = {
     **dict.fromkeys(
         ("submission", "batch", "stack", "stack_compare", "stack_predict", "stack_boundary"), BLUE_AND_HOST
     ),
-    **{f"submission_{action}": BLUE for action in ("describe", "reread", "split", "withdraw", "restore")},
+    **{f"submission_{action}": BLUE for action in ("describe", "reread", "split", "withdraw", "restore", "remove")},
+    "submissions_clear": MEMBERS,
     "submission_cancel": BLUE_AND_HOST,
     "stack_enter": BLUE,
 }

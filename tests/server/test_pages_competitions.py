@@ -89,11 +89,11 @@ def test_a_preview_proposes_settings_and_shows_cells_as_text(host):
     assert "is empty" in press(host, "/new/preview/", attached({"train": ("empty.csv", b"")}))
 
 
-def test_a_deadline_is_typed_in_the_competitions_zone_and_survives_a_change_of_zone(cast):
+def test_a_deadline_is_typed_in_the_competitions_zone_and_stays_as_typed_when_that_is_corrected(cast):
     assert save_settings(cast.host, time_zone="Asia/Tokyo", ends_at="2099-06-01T09:00").status_code == 302
     assert "1 Jun 2099, 09:00 JST" in read(cast.rival, "/c/toy/")
     assert save_settings(cast.host, time_zone="UTC").status_code == 302
-    assert Competition.objects.get().ends_at == datetime(2099, 6, 1, tzinfo=UTC)
+    assert Competition.objects.get().ends_at == datetime(2099, 6, 1, 9, tzinfo=UTC)
     refused = save_settings(cast.host, starts_at="2099-07-01T09:00")
     assert refused.context["form"].errors == {"ends_at": ["The end must come after the start."]}
 

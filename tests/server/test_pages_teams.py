@@ -72,7 +72,7 @@ def test_sanctions_need_a_reason_that_rivals_do_not_see_and_can_be_undone(cast):
     press(cast.host, f"{red}/reinstate/")
     press(cast.host, "/c/toy/members/allow-back/", {"username": "teammate"})
     assert "disqualified" not in read(cast.rival, "/c/toy/")
-    assert "Your team: Blue" in press(cast.teammate, invite(cast.owner, "team", "teammate"))
+    assert "Your team: Blue" in read(cast.teammate, "/c/toy/")
     assert "Member removed teammate: Two accounts" in read(cast.host, "/c/toy/audit/")
 
 

@@ -116,7 +116,9 @@ def test_leaving_gives_no_fresh_quota_and_no_way_into_a_rival_team(cast, toy):
 
 
 def test_person_who_has_not_competed_may_move_to_another_team(cast):
-    assert cast.owner.invite(cast.rival)["team_name"] == "Blue"
+    invitation = link(cast.owner)
+    assert cast.rival.refused("POST", "/invitations/accept", invitation) == (409, "would_leave_team")
+    assert cast.rival.call("POST", "/invitations/accept", {**invitation, "leave_team": True})["team_name"] == "Blue"
     assert [team["name"] for team in cast.host.get(f"{TOY}/teams")["items"]] == ["Hosts", "Blue"]
 
 
@@ -128,10 +130,10 @@ def test_host_cannot_compete_or_leave_the_competition_without_a_host(cast):
 def test_removed_person_cannot_return_until_allowed(cast):
     assert cast.host.refused("POST", f"{TOY}/members/remove", {"username": "teammate", "reason": " "})[0] == 422
     cast.host.call("POST", f"{TOY}/members/remove", {"username": "teammate", "reason": "Second account"})
-    assert cast.teammate.refused("GET", TOY)[0] == 404
+    assert cast.teammate.refused("GET", TOY) == (403, "removed")
     assert cast.teammate.refused("POST", "/invitations/accept", link(cast.owner)) == (403, "removed")
     cast.host.call("POST", f"{TOY}/members/allow-back", {"username": "teammate"})
-    assert cast.owner.invite(cast.teammate)["team_name"] == "Blue"
+    assert cast.teammate.get(TOY)["you"]["team_name"] == "Blue"
 
 
 def test_merge_needs_both_owners_and_brings_submissions_and_credit(cast, toy):

@@ -8,7 +8,8 @@ import foldstack
 from foldstack.cli import options as shared
 from foldstack.cli.output import Command, answer, report, say_facts, say_table
 
-ENTRY_COLUMNS = ("id", "name", "state", "public_score", "private_score", "final")
+ENTRY_COLUMNS = ("id", "name", "state", "public_score", "private_score", "final", "counts")
+DATES = ("starts_at", "ends_at", "merge_deadline")
 
 
 @click.command(cls=Command)
@@ -29,10 +30,14 @@ def invite(slug: str, kind: Any) -> None:
 @click.command(cls=Command)
 @click.argument("where", metavar="LINK_OR_SLUG")
 @click.option("--team", default="", help="The name of the team that you start.")
-def join(where: str, team: str) -> None:
-    """Accept an invitation, or join an open competition."""
+@click.option("--leave-team", is_flag=True, help="Agree to leave the team that you are in now.")
+def join(where: str, team: str, leave_team: bool) -> None:
+    """Accept an invitation, join an open competition, or return to the empty team that you left."""
     client = foldstack.Client()
-    report(client.accept_invitation(where, team) if "/" in where else client.competition(where).join(team))
+    if "/" in where:
+        report(client.accept_invitation(where, team, leave_team=leave_team))
+    else:
+        report(client.competition(where).join(team))
 
 
 @click.command(cls=Command)
@@ -53,7 +58,7 @@ def settings(slug: str, changes: dict[str, Any]) -> None:
         competition.hosting.configure(**changes)
     current = {name: competition.json[name] for name in kinds}
     answer(current)
-    say_facts(competition.heading, current)
+    say_facts(competition.heading, current | {name: competition.in_own_zone(current[name]) for name in DATES})
 
 
 @click.command(cls=Command)
@@ -73,7 +78,7 @@ def final(slug: str, entry_ids: tuple[int, ...], clear: bool) -> None:
 
 @click.command(cls=Command)
 @shared.slug_argument
-@click.confirmation_option(prompt="Closing cannot be undone. Close it now?")
+@click.confirmation_option(prompt="Only a workspace can be reopened. Close it now?")
 @shared.wait_option
 @shared.timeout_option
 def close(slug: str, wait: bool, timeout: float | None) -> None:
@@ -82,4 +87,11 @@ def close(slug: str, wait: bool, timeout: float | None) -> None:
     report(competition.wait_until_closed(timeout) if wait else competition)
 
 
-COMMANDS = (invite, join, settings, final, close)
+@click.command(cls=Command)
+@shared.slug_argument
+def reopen(slug: str) -> None:
+    """Open a closed workspace again, with no deadline."""
+    report(foldstack.Client().competition(slug).hosting.reopen())
+
+
+COMMANDS = (invite, join, settings, final, close, reopen)

@@ -8,9 +8,8 @@ from django.db import transaction
 from foldstack_platform.accounts.models import User
 from foldstack_platform.competitions.models import lock_competition
 from foldstack_platform.errors import Conflict, found, storable, validate
-from foldstack_platform.stacks.requests import refresh_team
+from foldstack_platform.teams.erasing import erase_name
 from foldstack_platform.teams.membership import vacate_seat
-from foldstack_platform.teams.quotas import keep_charges
 
 
 def add_user(*, username: str, email: str = "", admin: bool = False) -> tuple[User, str]:
@@ -55,13 +54,22 @@ def _set_generated_password(user: User) -> str:
 
 @transaction.atomic
 def delete_account(*, actor: User) -> None:
-    """Remove the account with its submissions and their files. Stacks already published stay."""
-    seats = list(actor.memberships.select_related("team").order_by("competition_id"))
-    for seat in seats:
-        lock_competition(seat.competition_id)
+    """Remove the person, and leave their teams' work as it is.
+
+    The row that the work points to stays, emptied and inactive, under a name that nobody can register.
+    """
+    competitions = actor.memberships.order_by("competition_id").values_list("competition", flat=True)
+    if not [lock_competition(pk) for pk in competitions]:
+        actor.delete()
+        return
+    alias = f"(deleted account {actor.pk})"
+    for seat in actor.memberships.select_related("competition", "team"):
         if seat.left_at is None:
             vacate_seat(seat)
-    keep_charges(actor.submissions.all())
-    actor.delete()
-    for seat in seats:
-        refresh_team(seat.team)
+        erase_name(seat, alias)
+    actor.memberships.update(removed_reason="", past_removal_reason="", allowed_back_at=None)
+    for personal in (actor.tokens, actor.trials, EmailAddress.objects.filter(user=actor)):
+        personal.all().delete()
+    emptied = User(pk=actor.pk, username=alias, is_active=False, wants_digest=False)
+    emptied.set_unusable_password()
+    emptied.save()

@@ -11,12 +11,14 @@ from django.utils import timezone
 
 from foldstack_platform.fields import StrictJSONField
 from foldstack_platform.jobs.models import Processed, Progress
+from foldstack_platform.times import local_time
 from foldstack_stacking.metrics import Metric, get_metric
 from foldstack_stacking.truth import TASKS
 
 time_zones = cache(available_timezones)
 COUNT = [MinValueValidator(1), MaxValueValidator(100_000)]
 PROSE = [MaxLengthValidator(100_000)]
+DATES = ("starts_at", "ends_at", "merge_deadline")
 
 
 def validate_time_zone(name: str) -> None:
@@ -49,6 +51,7 @@ class Competition(Processed):
     starts_at = models.DateTimeField(null=True, blank=True)
     ends_at = models.DateTimeField(null=True, blank=True)
     merge_deadline = models.DateTimeField(null=True, blank=True)
+    dates_with_offset = StrictJSONField(default=list, blank=True)  # those of DATES that a new zone does not move
     open_to_join = models.BooleanField(default=False)
     public_leaderboard = models.BooleanField(default=False)
     allow_code = models.BooleanField(default=True)
@@ -72,6 +75,8 @@ class Competition(Processed):
     private_labels = models.FileField(blank=True)
 
     closed_at = models.DateTimeField(null=True, blank=True)
+    # The host who ended it by hand, if one did.
+    closed_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+")
 
     class Meta:
         ordering = ["-pk"]
@@ -79,7 +84,7 @@ class Competition(Processed):
     def clean(self) -> None:
         if self.nightly_at and self.nightly_at.tzinfo:
             raise ValidationError({"nightly_at": "Leave the offset out, and set time_zone instead."})
-        for name in ("starts_at", "ends_at", "merge_deadline"):
+        for name in DATES:
             if (moment := getattr(self, name)) and not 2000 <= moment.year < 3000:
                 raise ValidationError({name: "Give a date from the year 2000 to 2999."})
         if self.starts_at and self.ends_at and self.ends_at <= self.starts_at:
@@ -115,6 +120,10 @@ class Competition(Processed):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.time_zone)
+
+    def local_time(self, moment: datetime | None) -> str:
+        """A moment in words, in the competition's zone."""
+        return local_time(moment, self.zone) if moment else "not set"
 
     @property
     def scorer(self) -> Metric:

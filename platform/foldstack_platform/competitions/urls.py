@@ -9,6 +9,7 @@ urlpatterns = [
     path("c/<slug:slug>/", overview.overview, name="competition"),
     path("c/<slug:slug>/settings/", hosting.settings, name="settings"),
     path("c/<slug:slug>/close/", hosting.close_now, name="close_now"),
+    path("c/<slug:slug>/reopen/", hosting.reopen_workspace, name="reopen_workspace"),
     path("c/<slug:slug>/release/", hosting.release_grand_stack, name="release_grand_stack"),
     path("c/<slug:slug>/delete/", hosting.delete_competition, name="delete_competition"),
     path("c/<slug:slug>/audit/", hosting.audit_log, name="audit"),

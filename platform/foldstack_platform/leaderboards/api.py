@@ -9,13 +9,13 @@ from ninja.pagination import paginate
 from ninja.responses import Response
 from pydantic import BaseModel, Field
 
-from foldstack_platform.leaderboards import entries, queries
+from foldstack_platform.leaderboards import boards, entries, queries
 from foldstack_platform.leaderboards.models import Entry, Leaderboard
 from foldstack_platform.leaderboards.rankings import Row
 from foldstack_platform.rest.auth import ANYONE, ApiRequest
 from foldstack_platform.rest.schemas import Id, Input, a_file, answers
 from foldstack_platform.stacks.queries import get_stack
-from foldstack_platform.teams.access import get_competition, get_competition_for_leaderboard
+from foldstack_platform.teams.access import get_competition, get_competition_for_leaderboard, seat_of
 
 router = Router()
 
@@ -57,14 +57,15 @@ class LeaderboardOut(LeaderboardBrief):
 
 class ScoredEntryOut(Schema):
     id: int
-    name: str = Field(validation_alias="subject.name")
+    name: str = Field(validation_alias="label")
     state: str = Field(validation_alias="progress")
     submission_id: int | None
     stack_id: int | None
     created_at: datetime
     public_score: float | None
     private_score: float | None
-    final: bool
+    final: bool = Field(description="Picked by its team.")
+    counts: bool = Field(False, description="Among the entries that its team is judged on, picked or by default.")
 
 
 class PicksIn(Input):
@@ -72,8 +73,8 @@ class PicksIn(Input):
 
 
 @lru_cache(maxsize=16)
-def _as_json(board: Leaderboard, kind: str, published_at: datetime) -> bytes:
-    """Only a leaderboard's kind ever changes. The time is in the key because a restore can bring an id back."""
+def _as_json(board: Leaderboard, kind: str, revision: int, published_at: datetime) -> bytes:
+    """Any edit changes the kind or the revision. The time is in the key because a restore can bring an id back."""
     return Response(LeaderboardOut.from_orm(board).model_dump(exclude_unset=True)).content
 
 
@@ -81,13 +82,19 @@ def _as_json(board: Leaderboard, kind: str, published_at: datetime) -> bytes:
 def read_leaderboard(request: ApiRequest, slug: str, id: Id | None = None) -> HttpResponse:
     """The latest leaderboard, or the earlier one that `id` names."""
     board = queries.get_leaderboard(get_competition_for_leaderboard(request.auth, slug), id)
-    return HttpResponse(_as_json(board, board.kind, board.published_at), content_type="application/json")
+    return HttpResponse(
+        _as_json(board, board.kind, board.revision, board.published_at), content_type="application/json"
+    )
 
 
 @router.get("/competitions/{slug}/leaderboard.csv", auth=ANYONE, **a_file())
-def download_results(request: ApiRequest, slug: str, id: Id | None = None) -> HttpResponse:
+def download_results(
+    request: ApiRequest, slug: str, id: Id | None = None, by: boards.View | None = None
+) -> HttpResponse:
+    """One ranking of a leaderboard. By default teams where the competition is hosted, else submissions."""
     competition = get_competition_for_leaderboard(request.auth, slug)
-    return queries.results_csv(competition, queries.get_leaderboard(competition, id))
+    seat = seat_of(request.auth, competition) if request.auth.is_authenticated else None
+    return boards.results_csv(queries.get_leaderboard(competition, id), by, seat)
 
 
 @router.get("/competitions/{slug}/leaderboards", response=answers(list[LeaderboardBrief]), auth=ANYONE)

@@ -1,21 +1,33 @@
 """The ways to look at a leaderboard: by team, submission or person, and by contribution after the close."""
 
 from collections.abc import Sequence
+from typing import Literal
+
+from django.http import HttpResponse
 
 from foldstack_platform.competitions.models import Competition
+from foldstack_platform.errors import Conflict
 from foldstack_platform.leaderboards.models import Leaderboard
 from foldstack_platform.leaderboards.queries import list_leaderboards
 from foldstack_platform.leaderboards.rankings import Row, submission_rows, with_movement
 from foldstack_platform.pages.tables import Column
+from foldstack_platform.spreadsheets import csv_response
 from foldstack_platform.teams.models import Membership
 
+View = Literal["team", "contribution", "submission", "person"]
+_CSV_COLUMNS = {
+    "team": ("score", "movement", "public_score", "entries"),
+    "contribution": ("share",),
+    "submission": ("score", "movement", "public_score", "private_score", "person", "spread", "weight", "share"),
+    "person": ("score", "movement", "best", "entries", "weight", "share"),
+}
 _NAMES = {"live": "Live", "final": "Final", "public": "Public, at the close"}
 
 
 def published_boards(competition: Competition) -> list[Row]:
     """Newest first, each with a label to choose it by."""
     return [
-        {"pk": pk, "label": _NAMES.get(kind) or f"Night of {moment.astimezone(competition.zone):%d %b %Y}"}
+        {"pk": pk, "label": _NAMES.get(kind) or f"Night of {competition.local_time(moment)}"}
         for pk, kind, moment in list_leaderboards(competition).values_list("pk", "kind", "published_at")
     ]
 
@@ -46,6 +58,21 @@ def rows_of(board: Leaderboard, view: str, seat: Membership | None) -> list[Row]
         rows = with_movement(person_rows(rows), person_rows(earlier.rows) if earlier else [])
     benchmarks = [{**row, "benchmark": True} for row in board.benchmarks if row["score"] is not None]
     return sorted([*rows, *benchmarks], key=lambda row: competition.loss(row["score"]))
+
+
+def results_csv(board: Leaderboard, view: str | None, seat: Membership | None) -> HttpResponse:
+    """The ranking that the page shows under the same view, without the benchmarks."""
+    competition = board.competition
+    offered = list(views_offered(board, seat, latest=board == list_leaderboards(competition).first()))
+    view = view or offered[0]
+    if view not in offered:
+        raise Conflict.of(
+            "no_such_ranking", f"This leaderboard has no ranking by {view}. Choose {' or '.join(offered)}."
+        )
+    columns = ("rank", "name", *_CSV_COLUMNS[view])
+    rows = ([row.get(column) for column in columns] for row in rows_of(board, view, seat) if not row.get("benchmark"))
+    ending = "" if view == offered[0] else f"-{view}"
+    return csv_response(f"{competition.slug}-{board.kind}{ending}.csv", columns, rows)
 
 
 def own_row_id(view: str, seat: Membership | None, username: str) -> int | str | None:

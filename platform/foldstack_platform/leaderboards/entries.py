@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from django.db.models import QuerySet
+from django.db.models import Case, QuerySet, When
 
 from foldstack_platform.accounts.models import User
 from foldstack_platform.arrival import arrived_at
@@ -23,7 +23,9 @@ from foldstack_stacking.problems import Refusal
 
 def list_entries(*, actor: User, competition: Competition) -> QuerySet[Entry]:
     team = require_member(actor, competition).team
+    counted = [] if team.house else final_entry_ids(competition, team)
     entries = competition.entries.filter(team=team, submission__withdrawn_at=None)
+    entries = entries.annotate(counts=Case(When(pk__in=counted, then=True), default=False))
     return entries.select_related("submission", "stack").defer(
         "submission__diagnostics", "submission__report", "stack__summary", "stack__diagnostics"
     )
@@ -60,11 +62,12 @@ def pick_final_entries(*, actor: User, competition: Competition, entry_ids: Coll
             raise Refusal.of("unknown_entry", f"Your team has no scored entry {min(unknown)}. Pick from its entries.")
         team.entries.update(final=False)
         team.entries.filter(pk__in=picked).update(final=True)
-        record(competition, actor, "final entries picked", f"{team.name}: {sorted(picked)}")
+        names = ", ".join(entry.label for entry in team.entries.filter(final=True))
+        record(competition, actor, "final entries picked", f"{team.name}: {names or 'none'}")
 
 
 def final_entry_ids(competition: Competition, team: Team) -> list[int]:
-    """What the team is judged on: its picks, topped up with its best entries on the public rows."""
+    """What the team is judged on: its picks, then its other entries, each by public score, up to the limit."""
     entries = live_entries(competition).filter(team=team).values_list("pk", "final", "public_score")
     by_score = ranked(competition, ({"id": pk, "final": final, "score": score} for pk, final, score in entries))
     return [row["id"] for row in sorted(by_score, key=lambda row: not row["final"])][: competition.final_entries]

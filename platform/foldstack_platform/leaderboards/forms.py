@@ -7,5 +7,9 @@ class IdsField(forms.TypedMultipleChoiceField):
         return True
 
 
+class BoardForm(forms.Form):
+    id = forms.IntegerField(required=False, min_value=1)
+
+
 class PicksForm(forms.Form):
     entries = IdsField(coerce=int, required=False)

@@ -35,6 +35,10 @@ class Entry(Processed):
         assert subject is not None
         return subject
 
+    @property
+    def label(self) -> str:
+        return self.submission.label if self.submission else self.subject.name
+
 
 class Round(Processed):
     """One night's run, or the close: refit every scope, then publish a leaderboard that is kept."""
@@ -47,9 +51,6 @@ class Round(Processed):
     class Meta:
         ordering = ["-pk"]
         constraints = [
-            models.UniqueConstraint(
-                fields=["competition", "date"], condition=models.Q(final=False), name="one_run_a_night"
-            ),
             models.UniqueConstraint(fields=["competition"], condition=models.Q(final=True), name="one_close"),
         ]
 
@@ -70,6 +71,18 @@ class Leaderboard(models.Model):
     benchmarks = StrictJSONField(default=list)  # shown, never ranked
     changes = StrictJSONField(default=dict)  # since the previous nightly one
     contributions = StrictJSONField(default=list)  # at the close: what each team adds to the grand stack
+    # The `rows` and `contributions` of teams disqualified since the close, kept for their reinstatement.
+    set_aside = StrictJSONField(default=dict)
+    revision = models.PositiveIntegerField(default=0)
 
     class Meta:
         ordering = ["-pk"]
+
+    def revise(self, **contents: object) -> None:
+        """Edit it in place, after a sanction or the deletion of an account. Call it under the competition's lock."""
+        changes = {name: value for name, value in contents.items() if getattr(self, name) != value}
+        if changes:
+            for name, value in changes.items():
+                setattr(self, name, value)
+            self.revision += 1
+            self.save(update_fields=[*changes, "revision"])

@@ -15,15 +15,17 @@ from foldstack_platform.accounts.models import User
 from foldstack_platform.errors import NotFound, found
 from foldstack_platform.jobs.models import PENDING, UNSUCCESSFUL, Progress
 from foldstack_platform.leaderboards import boards, entries, queries
-from foldstack_platform.leaderboards.forms import PicksForm
+from foldstack_platform.leaderboards.forms import BoardForm, PicksForm
 from foldstack_platform.leaderboards.rankings import Row
 from foldstack_platform.leaderboards.schedule import next_nightly_time
 from foldstack_platform.pages.forms import accepted
 from foldstack_platform.pages.helpers import PageRequest, render_tab, seat_in
 from foldstack_platform.pages.tables import Column, largest, table_of_rows
 from foldstack_platform.stacks.queries import get_stack
+from foldstack_platform.submissions.models import label_of
 from foldstack_platform.teams.access import get_competition_for_leaderboard, require_ready, seat_of
 from foldstack_platform.teams.models import Membership
+from foldstack_platform.teams.notices import too_many_picks
 from foldstack_platform.teams.quotas import quota_of
 
 STACKS_OFFERED = 5
@@ -38,9 +40,10 @@ def leaderboard(request: HttpRequest, slug: str) -> HttpResponse:
             raise
         return redirect_to_login(request.get_full_path())
     seat = seat_of(request.user, competition) if isinstance(request.user, User) else None
+    choice = BoardForm(request.GET)
+    wanted = found(choice if choice.is_valid() else None, "leaderboard").cleaned_data["id"]
+    board = queries.get_leaderboard(competition, wanted)
     published = boards.published_boards(competition)
-    ids, wanted = {str(board["pk"]): board["pk"] for board in published}, request.GET.get("id")
-    board = queries.get_leaderboard(competition, found(ids.get(wanted), "leaderboard") if wanted else None)
     latest = not wanted or board.pk == published[0]["pk"]
     views = boards.views_offered(board, seat, latest)
     view = asked if (asked := request.GET.get("by", "")) in views else next(iter(views))
@@ -58,7 +61,7 @@ def leaderboard(request: HttpRequest, slug: str) -> HttpResponse:
         "mine": boards.own_row_id(view, seat, request.user.get_username()),
         "table": table_of_rows(request, rows, columns, "rank" if view == "contribution" else "score"),
         "largest_share": largest(rows, "share"),
-        "next_night": next_nightly_time(competition) if competition.phase == "open" else None,
+        "next_night": next_nightly_time(competition),
     }
     return render(request, "leaderboards/leaderboard.html", context)
 
@@ -88,7 +91,7 @@ def team_entries(request: PageRequest, slug: str) -> HttpResponse:
     context = {
         "table": table,
         "has_entries": bool(rows),
-        "counted": [] if seat.team.house else entries.final_entry_ids(competition, seat.team),
+        "too_many_picks": too_many_picks(seat.team) if competition.accepts_changes else None,
         "picked_elsewhere": [row for row in rows if row["final"] and row["id"] not in shown],
         "live": any(row["progress"] in PENDING for row in rows),
         **_ways_to_enter(seat),
@@ -98,8 +101,9 @@ def team_entries(request: PageRequest, slug: str) -> HttpResponse:
 
 def _entry_rows(actor: User, seat: Membership) -> list[Row]:
     rows = entries.list_entries(actor=actor, competition=seat.competition).values(
-        *("id", "submission_id", "stack_id", "progress", "final", "created_at", "public_score", "private_score"),
-        name=F("submission__name"),
+        *("id", "submission_id", "stack_id", "progress", "final", "counts", "created_at"),
+        *("public_score", "private_score"),
+        name=label_of("submission__"),
         number=F("stack__number"),
         cv_score=Coalesce("submission__cv_score", "stack__cv_score"),
     )

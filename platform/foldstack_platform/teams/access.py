@@ -13,7 +13,7 @@ from foldstack_platform.competitions.models import Competition, lock_competition
 from foldstack_platform.errors import Conflict, Forbidden, found, storable
 from foldstack_platform.jobs.models import Progress
 from foldstack_platform.prepared import first_row
-from foldstack_platform.teams.models import Membership, Role
+from foldstack_platform.teams.models import Membership, Role, Team
 
 
 def seats_of(actor: User) -> QuerySet[Membership]:
@@ -25,14 +25,35 @@ def removals_of(actor: User) -> QuerySet[Membership]:
     return Membership.objects.filter(user=actor).exclude(removed_reason="").select_related("competition")
 
 
+def seats_kept_for(actor: User) -> QuerySet[Membership]:
+    """Seats that the actor gave up in a team that has submitted and is now empty, so that nobody could invite them."""
+    return Membership.objects.filter(user=actor, removed_reason="", team__in=Team.objects.empty().with_record())
+
+
 def competitions_visible_to(actor: User) -> QuerySet[Competition]:
-    """The actor's own competitions, and those that anyone signed in may join."""
-    joinable = Q(open_to_join=True, progress=Progress.DONE)
-    return Competition.objects.filter(Q(pk__in=seats_of(actor).values("competition")) | joinable)
+    """The actor's own competitions, those to which they may return, and those that anyone signed in may join."""
+    seats = seats_of(actor) | seats_kept_for(actor)
+    joinable = Q(open_to_join=True, progress=Progress.DONE) & ~Q(pk__in=removals_of(actor).values("competition"))
+    return Competition.objects.filter(Q(pk__in=seats.values("competition")) | joinable)
 
 
 def get_competition(actor: User, slug: str) -> Competition:
-    return found(competitions_visible_to(actor).filter(slug=storable(slug)).first(), "competition")
+    # Nearly every request comes from a member, and the query for those alone is far quicker to build.
+    competition = _own_competition(actor.pk, storable(slug))
+    if competition is None:
+        require_not_removed(actor, slug)
+        competition = competitions_visible_to(actor).filter(slug=storable(slug)).first()
+    return found(competition, "competition")
+
+
+@first_row
+def _own_competition(user_id: int, slug: str) -> QuerySet[Competition]:
+    return Competition.objects.filter(pk__in=seats_of(User(pk=user_id)).values("competition"), slug=slug)
+
+
+def require_not_removed(actor: User, slug: str) -> None:
+    if removal := removals_of(actor).filter(competition__slug=storable(slug)).first():
+        raise Forbidden.of("removed", f"A host removed you from this competition: {removal.removed_reason}")
 
 
 @first_row
@@ -42,7 +63,10 @@ def _leaderboard_owner(user_id: int, slug: str) -> QuerySet[Competition]:
 
 
 def get_competition_for_leaderboard(actor: User | AnonymousUser, slug: str) -> Competition:
-    return found(_leaderboard_owner(actor.pk or 0, storable(slug)), "leaderboard")  # no account has the id 0
+    competition = _leaderboard_owner(actor.pk or 0, storable(slug))  # no account has the id 0
+    if competition is None and isinstance(actor, User):
+        require_not_removed(actor, slug)
+    return found(competition, "leaderboard")
 
 
 def team_work_visible_to(actor: User) -> Q:
@@ -89,14 +113,19 @@ def require_ready(competition: Competition) -> None:
 def require_data_access(actor: User, competition: Competition) -> Membership:
     seat = require_member(actor, competition)
     require_ready(competition)
-    if competition.phase_at(arrived_at()) == "upcoming" and not seat.is_host:
-        raise Conflict.of("not_started", f"The competition starts at {competition.starts_at:%Y-%m-%d %H:%M %Z}.")
+    if not seat.is_host:
+        require_started(competition)
     return seat
+
+
+def require_started(competition: Competition) -> None:
+    if competition.phase_at(arrived_at()) == "upcoming":
+        raise Conflict.of("not_started", f"The competition starts on {competition.local_time(competition.starts_at)}.")
 
 
 def require_open(competition: Competition) -> None:
     if competition.phase_at(arrived_at()) in ("closing", "closed"):
-        raise Conflict.of("closed", f"The competition ended at {competition.ends_at:%Y-%m-%d %H:%M %Z}.")
+        raise Conflict.of("closed", f"The competition ended on {competition.local_time(competition.ends_at)}.")
 
 
 def require_competitor(actor: User, competition: Competition) -> Membership:

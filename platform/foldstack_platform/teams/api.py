@@ -70,6 +70,7 @@ class InviteIn(Input):
 class AcceptIn(Input):
     secret: str
     team_name: str = ""
+    leave_team: bool = Field(False, description="Agree to leave the team that you are in now.")
 
 
 class PersonIn(Input):
@@ -96,7 +97,7 @@ def list_teams(request: ApiRequest, slug: str) -> QuerySet[Team]:
 
 @router.post("/competitions/{slug}/teams", response=answers(JoinedOut, 201))
 def join_competition(request: ApiRequest, slug: str, body: TeamIn) -> Status:
-    """Start a team in a competition that is open to join."""
+    """Start a team in a competition that is open to join, or return to the empty team that you left."""
     competition = get_competition(request.auth, slug)
     return Status(201, membership.join_competition(actor=request.auth, competition=competition, team_name=body.name))
 
@@ -142,7 +143,7 @@ def revoke_invitation(request: ApiRequest, slug: str, invitation_id: Id) -> Stat
 
 @router.post("/invitations/accept", response=answers(JoinedOut))
 def accept_invitation(request: ApiRequest, body: AcceptIn) -> Membership:
-    return invitations.accept_invitation(actor=request.auth, secret=body.secret, team_name=body.team_name)
+    return invitations.accept_invitation(actor=request.auth, **body.model_dump())
 
 
 @router.get("/competitions/{slug}/merges", response=answers(list[MergeOut]))

@@ -9,6 +9,10 @@ class TeamNameForm(forms.Form):
     )
 
 
+class JoinForm(TeamNameForm):
+    leave_team = forms.BooleanField(required=False)
+
+
 class RenameForm(forms.Form):
     name = forms.CharField(label="Team name", max_length=160)
 

@@ -13,8 +13,8 @@ from foldstack_platform.competitions.audit import record
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.errors import Conflict, NotFound, found
 from foldstack_platform.pages.helpers import site_url
-from foldstack_platform.teams.access import locked, require_host, require_owner, seat_of
-from foldstack_platform.teams.membership import start_team, take_seat
+from foldstack_platform.teams.access import locked, require_host, require_not_removed, require_owner, seat_of
+from foldstack_platform.teams.membership import require_may_join, start_team, take_seat
 from foldstack_platform.teams.models import Invitation, Membership, Role
 from foldstack_stacking.problems import Refusal
 
@@ -68,24 +68,52 @@ def revoke_invitation(*, actor: User, competition: Competition, invitation_id: i
 
 
 def get_invitation(secret: str) -> Invitation:
-    invitation = _usable().filter(digest=digest_of(secret)).select_related("competition", "team").first()
-    if invitation is None:
+    invitation = Invitation.objects.filter(digest=digest_of(secret)).select_related("competition", "team").first()
+    if invitation is None or not invitation.uses_left:
         raise NotFound.of("invitation_expired", "This invitation is used up, expired or revoked. Ask for a new link.")
+    if invitation.expires_at <= timezone.now():
+        when = invitation.competition.local_time(invitation.expires_at)
+        raise NotFound.of("invitation_expired", f"This invitation expired on {when}. Ask for a new link.")
     return invitation
 
 
-def accept_invitation(*, actor: User, secret: str, team_name: str = "") -> Membership:
+def _role_offered(invitation: Invitation) -> Role:
+    return Role.HOST if invitation.kind == Invitation.Kind.HOST else Role.MEMBER
+
+
+def cost_of_accepting(actor: User, invitation: Invitation) -> str:
+    """The warning for someone whom this invitation would take out of their team. Refuses one who may not move."""
+    seat = seat_of(actor, invitation.competition)
+    if seat is None or invitation.kind == Invitation.Kind.PARTICIPANT or seat.team == invitation.team:
+        return ""
+    require_may_join(actor, invitation.team, _role_offered(invitation))
+    others = seat.team.members.exclude(pk=seat.pk)
+    if not others.exists():
+        effect = ", which then disbands"
+    else:
+        effect = "" if others.filter(role=Role.OWNER).exists() else ", and a teammate becomes its owner"
+    return f"Joining {invitation.team.name} takes you out of your team {seat.team.name}{effect}."
+
+
+def accept_invitation(*, actor: User, secret: str, team_name: str = "", leave_team: bool = False) -> Membership:
+    """`leave_team` is the actor's consent to being moved out of their present team."""
     with locked(get_invitation(secret).competition) as competition:
         invitation = get_invitation(secret)
+        require_not_removed(actor, competition.slug)
         seat = seat_of(actor, competition)
         if invitation.kind == Invitation.Kind.PARTICIPANT:
             if seat:
                 return seat
             seat = start_team(actor, competition, team_name)
         else:
-            role = Role.HOST if invitation.kind == Invitation.Kind.HOST else Role.MEMBER
+            role = _role_offered(invitation)
             if seat and seat.team_id == invitation.team_id and (seat.is_host or role == Role.MEMBER):
                 return seat
+            if not leave_team and (cost := cost_of_accepting(actor, invitation)):
+                raise Conflict.of(
+                    "would_leave_team",
+                    f"{cost} To agree, open the link in a browser, or accept it with `leave_team` (`--leave-team`).",
+                )
             seat = take_seat(actor, invitation.team, role)
         Invitation.objects.filter(pk=invitation.pk).update(uses_left=F("uses_left") - 1)
     return seat

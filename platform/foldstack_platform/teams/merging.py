@@ -9,7 +9,7 @@ from foldstack_platform.competitions.models import Competition
 from foldstack_platform.errors import Conflict, Forbidden, found
 from foldstack_platform.stacks.requests import refresh_team
 from foldstack_platform.teams.access import locked, require_member, require_open, require_owner
-from foldstack_platform.teams.models import MergeRequest, Role, Team
+from foldstack_platform.teams.models import MergeRequest, Team
 from foldstack_platform.teams.quotas import allowance_so_far, units_charged
 
 
@@ -18,10 +18,16 @@ def list_merges(*, actor: User, competition: Competition) -> QuerySet[MergeReque
     return MergeRequest.objects.filter(Q(source=team) | Q(target=team)).select_related("source", "target")
 
 
+def merge_partners(team: Team) -> QuerySet[Team]:
+    """The other competing teams that have someone to answer an offer."""
+    rivals = team.competition.teams.with_members().filter(house=False, disqualified_reason="")
+    return rivals.exclude(pk=team.pk).order_by("name")
+
+
 def offer_merge(*, actor: User, competition: Competition, target_id: int) -> MergeRequest:
     with locked(competition) as competition:
         source = require_owner(actor, competition).team
-        target = found(competition.teams.filter(pk=target_id).first(), "team")
+        target = found(competition.teams.with_members().filter(pk=target_id).first(), "team")
         _check_mergeable(competition, source, target)
         offer, created = MergeRequest.objects.get_or_create(source=source, target=target)
         if created:
@@ -53,7 +59,7 @@ def _check_mergeable(competition: Competition, source: Team, target: Team) -> No
     if source == target or any(team.house or team.disqualified_reason for team in (source, target)):
         raise Conflict.of("cannot_merge", "Only two different competing teams can merge.")
     if competition.merge_deadline and timezone.now() > competition.merge_deadline:
-        raise Conflict.of("merge_deadline", f"Merging ended at {competition.merge_deadline:%Y-%m-%d %H:%M %Z}.")
+        raise Conflict.of("merge_deadline", f"Merging ended on {competition.local_time(competition.merge_deadline)}.")
     people = source.members.count() + target.members.count()
     if people > competition.max_team_size:
         raise Conflict.of(
@@ -69,10 +75,10 @@ def _check_mergeable(competition: Competition, source: Team, target: Team) -> No
 
 
 def _move_everything(source: Team, target: Team) -> None:
-    source.memberships.update(team=target, role=Role.MEMBER)
-    for work in (source.submissions, source.batches, source.trials, source.spent_units):
-        work.update(team=target)
-    source.entries.update(team=target, final=False)
+    """Owners stay owners, and picks stay picked."""
+    uploads = (source.submissions, source.batches, source.trials, source.removed_uploads, source.spent_units)
+    for rows in (source.memberships, source.entries, *uploads):
+        rows.update(team=target)
     last = target.stacks.aggregate(last=Max("number", default=0))["last"]
     source.stacks.update(team=target, number=F("number") + last, current=False)
     source.delete()

@@ -3,6 +3,7 @@ from django.db import models
 from django.db.models.functions import Lower
 
 from foldstack_platform.competitions.models import Competition
+from foldstack_platform.jobs.models import UNSUCCESSFUL, Progress
 
 
 class Role(models.TextChoices):
@@ -11,13 +12,41 @@ class Role(models.TextChoices):
     MEMBER = "member"
 
 
+class TeamQuerySet(models.QuerySet["Team"]):
+    def _has_members(self) -> models.Exists:
+        return models.Exists(Membership.objects.filter(team=models.OuterRef("pk"), left_at=None))
+
+    def with_members(self) -> "TeamQuerySet":
+        return self.filter(self._has_members())
+
+    def empty(self) -> "TeamQuerySet":
+        return self.filter(~self._has_members())
+
+    def with_record(self) -> "TeamQuerySet":
+        """Teams that have submitted or were disqualified. They outlive their members, who can join no other."""
+        counted = [progress for progress in Progress if progress not in UNSUCCESSFUL]
+        teams = self.model.objects.filter(pk=models.OuterRef("pk"))
+        return self.filter(
+            models.Exists(teams.filter(submissions__progress__in=counted))
+            | models.Exists(teams.filter(spent_units__isnull=False))
+            | ~models.Q(disqualified_reason="")
+        )
+
+    def not_disbanded(self) -> "TeamQuerySet":
+        return self.with_members() | self.with_record()
+
+
 class Team(models.Model):
     competition = models.ForeignKey(Competition, models.CASCADE, related_name="teams")
     name = models.CharField(max_length=160)
     # The hosts' own team: a workspace's only one, and the source of a hosted competition's benchmarks.
     house = models.BooleanField(default=False)
     disqualified_reason = models.CharField(max_length=500, blank=True)
+    # Kept so that a team named after its founder loses that name with their account, wherever they are by then.
+    founder = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = TeamQuerySet.as_manager()
 
     class Meta:
         ordering = ["pk"]
@@ -38,6 +67,11 @@ class Membership(models.Model):
     joined_at = models.DateTimeField(auto_now_add=True)
     left_at = models.DateTimeField(null=True, blank=True)
     removed_reason = models.CharField(max_length=500, blank=True)
+    # The last removal that a host undid, to tell the person why they were out.
+    allowed_back_at = models.DateTimeField(null=True, blank=True)
+    past_removal_reason = models.CharField(max_length=500, blank=True)
+    # The removed owner in whose place this person became one. Undoing the removal undoes that too.
+    stands_in_for = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="stand_ins")
 
     class Meta:
         ordering = ["pk"]
@@ -54,7 +88,7 @@ class Membership(models.Model):
 
 
 class SpentUnit(models.Model):
-    """What remains of a charged submission that went with its author's account: deleting one refunds nothing."""
+    """The charge for a submission that version 0.1 deleted with its author's account. No new ones are made."""
 
     team = models.ForeignKey(Team, models.CASCADE, related_name="spent_units")
     created_at = models.DateTimeField()

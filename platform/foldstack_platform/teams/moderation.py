@@ -7,9 +7,10 @@ from foldstack_platform.competitions.audit import record
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.errors import found, storable, validate
 from foldstack_platform.leaderboards.publishing import publish_live
+from foldstack_platform.leaderboards.results import apply_sanctions
 from foldstack_platform.leaderboards.schedule import redo_close
 from foldstack_platform.teams.access import locked, require_host
-from foldstack_platform.teams.membership import vacate_seat
+from foldstack_platform.teams.membership import restore_seat, vacate_seat
 from foldstack_platform.teams.models import Membership, Team
 from foldstack_stacking.problems import Refusal
 
@@ -21,7 +22,7 @@ def _require_reason(reason: str) -> str:
 
 
 def remove_member(*, actor: User, competition: Competition, username: str, reason: str) -> None:
-    """The person loses access and cannot join again. Their submissions stay with the team."""
+    """The person loses access and is told the reason. Their submissions stay with the team."""
     require_host(actor, competition)
     with locked(competition):
         seats = competition.memberships.filter(user__username=storable(username), left_at=None)
@@ -34,13 +35,14 @@ def list_removed(*, actor: User, competition: Competition) -> QuerySet[Membershi
     return competition.memberships.exclude(removed_reason="").select_related("user")
 
 
-def allow_back(*, actor: User, competition: Competition, username: str) -> None:
-    """Undo a removal, so that an invitation works for this person again."""
-    require_host(actor, competition)
-    with locked(competition):
-        seats = competition.memberships.filter(user__username=storable(username)).exclude(removed_reason="")
-        found(seats.update(removed_reason="") or None, "removed person")
+def allow_back(*, actor: User, competition: Competition, username: str) -> Membership:
+    """Undo a removal: the person is back in their team, in the role that they had."""
+    with locked(competition) as competition:
+        seats = list_removed(actor=actor, competition=competition).filter(user__username=storable(username))
+        seat = found(seats.first(), "removed person")
+        restore_seat(seat)
         record(competition, actor, "removal undone", username)
+    return seat
 
 
 def disqualify_team(*, actor: User, competition: Competition, team_id: int, reason: str) -> Team:
@@ -61,6 +63,9 @@ def _set_standing(actor: User, competition: Competition, team_id: int, reason: s
         validate(team)
         team.save(update_fields=["disqualified_reason"])
         record(competition, actor, "disqualified" if reason else "reinstated", f"{team.name}: {reason}".rstrip(": "))
-        publish_live(competition)
-        redo_close(competition)
+        if competition.closed_at:
+            apply_sanctions(competition)
+            redo_close(competition)
+        else:
+            publish_live(competition)
     return team

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Q
 
 from foldstack_platform.arrival import arrived_at
 from foldstack_platform.errors import TooMany
 from foldstack_platform.jobs.models import UNSUCCESSFUL
-from foldstack_platform.teams.models import SpentUnit, Team
+from foldstack_platform.submissions.models import UNTRIED
+from foldstack_platform.teams.models import Team
 
 
 @dataclass(frozen=True)
@@ -25,16 +26,11 @@ def _usage(team: Team, **period: datetime) -> tuple[int, int]:
     counts = team.submissions.filter(**period).aggregate(
         charged=Count("pk", filter=~free),
         free=Count("pk", filter=free),
-        untried=Count("pk", filter=Q(problems__0__code__in=["quota_used", "attempts_used"])),  # a bulk upload's surplus
+        untried=Count("pk", filter=UNTRIED),
     )
     others = team.entries.filter(~free, charged=True, **period).count() + team.spent_units.filter(**period).count()
-    return counts["charged"] + others, counts["free"] - counts["untried"]
-
-
-def keep_charges(submissions: QuerySet) -> None:
-    """Call it before deleting submissions."""
-    charged = submissions.filter(team__house=False).exclude(progress__in=UNSUCCESSFUL).values("team_id", "created_at")
-    SpentUnit.objects.bulk_create(SpentUnit(**charge) for charge in charged)
+    removed = team.removed_uploads.filter(**period).count()
+    return counts["charged"] + others, counts["free"] - counts["untried"] + removed
 
 
 def quota_of(team: Team, at: datetime | None = None) -> Quota | None:
@@ -57,7 +53,7 @@ def require_quota(team: Team, at: datetime | None = None) -> None:
     quota = quota_of(team, at)
     if quota is None:
         return
-    again = f"Try again after {quota.resets_at:%Y-%m-%d %H:%M %Z}"
+    again = f"Try again after {team.competition.local_time(quota.resets_at)}"
     if not quota.remaining:
         raise TooMany.of("quota_used", f"Your team has used today's {quota.limit} submissions. {again}.")
     if not quota.failed_attempts_remaining:

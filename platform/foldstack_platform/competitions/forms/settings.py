@@ -6,7 +6,8 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from foldstack_platform.competitions.models import Competition, time_zones
+from foldstack_platform.competitions.hosting import clock_time
+from foldstack_platform.competitions.models import DATES, Competition, time_zones
 from foldstack_platform.pages.forms import LONG_SELECT
 
 HOSTED_ONLY = (
@@ -56,7 +57,7 @@ class SettingsForm(forms.Form):
 
     time_zone = forms.ChoiceField(
         choices=lambda: [(name, name) for name in sorted(time_zones())],
-        help_text="Of these times, and of a quota's day.",
+        help_text="Of these times, which stay as typed if you change it, and of a quota's day.",
     )
     nightly_at = forms.TimeField(
         label="Nightly refit at",
@@ -77,6 +78,7 @@ class SettingsForm(forms.Form):
 
     def __init__(self, competition: Competition, data: QueryDict | None = None) -> None:
         super().__init__(data, initial={name: _as_shown(competition, name) for name in self.base_fields})
+        self.competition = competition
         if not competition.hosted:
             self.fields = {name: field for name, field in self.fields.items() if name not in HOSTED_ONLY}
         self.fields["time_zone"].widget.template_name = LONG_SELECT
@@ -84,12 +86,16 @@ class SettingsForm(forms.Form):
             field.show_hidden_initial = True
 
     def changes(self) -> dict[str, Any]:
-        """Only what was edited: a deadline left alone outlasts a new time zone, and a co-host's edit an old tab."""
-        return {name: self.cleaned_data[name] for name in self.changed_data}
+        """Only what was edited, so that a co-host's edit outlasts an old tab."""
+        edited = {name: self.cleaned_data[name] for name in self.changed_data}
+        if "time_zone" in edited and self.competition.accepts_changes:
+            # The page shows every date as a time on the clock, even one that a program gave with an offset.
+            return {name: clock_time(self.competition, name) for name in DATES} | edited
+        return edited
 
 
 def _as_shown(competition: Competition, name: str) -> object:
-    value = getattr(competition, name)
-    if isinstance(value, datetime):
-        return value.astimezone(competition.zone).replace(tzinfo=None, second=0, microsecond=0)
-    return value
+    if name not in DATES:
+        return getattr(competition, name)
+    moment = clock_time(competition, name)
+    return moment and moment.replace(second=0, microsecond=0)

@@ -34,6 +34,14 @@ def close_now(request: PageRequest, slug: str) -> HttpResponse:
 
 @login_required
 @require_POST
+def reopen_workspace(request: PageRequest, slug: str) -> HttpResponse:
+    hosting.reopen_workspace(actor=request.user, competition=host_seat_in(request, slug).competition)
+    messages.success(request, "The workspace is open again.")
+    return redirect("competition", slug)
+
+
+@login_required
+@require_POST
 def release_grand_stack(request: PageRequest, slug: str) -> HttpResponse:
     competition = host_seat_in(request, slug).competition
     released = request.POST.get("released") == "yes"

@@ -16,7 +16,9 @@ from foldstack_platform.stacks.queries import current_stack
 from foldstack_platform.submissions.queries import admitted_submissions
 from foldstack_platform.teams.access import get_competition, seat_of
 from foldstack_platform.teams.forms import TeamNameForm
+from foldstack_platform.teams.membership import kept_seat
 from foldstack_platform.teams.models import Membership
+from foldstack_platform.teams.notices import notices_for
 from foldstack_platform.teams.quotas import quota_of
 
 DOWNLOADS_SHOWN = {
@@ -38,10 +40,13 @@ def overview(request: PageRequest, slug: str) -> HttpResponse:
     context |= {
         "live": competition.phase == "closing",
         "facts": competition.facts,
-        "next_nightly": next_nightly_time(competition) if competition.phase == "open" else None,
-        "team_count": competition.teams.filter(house=False, memberships__left_at=None).distinct().count(),
+        "next_nightly": next_nightly_time(competition),
+        "team_count": competition.teams.not_disbanded().filter(house=False).count(),
     }
-    context |= _progress_of(seat) if seat else {"join_form": TeamNameForm()}
+    if seat:
+        context |= _progress_of(seat)
+    else:
+        context |= {"join_form": TeamNameForm(), "kept_seat": kept_seat(request.user, competition)}
     return render(request, "competitions/overview.html", context)
 
 
@@ -51,6 +56,7 @@ def _progress_of(seat: Membership) -> dict[str, Any]:
         "accepted": admitted_submissions(competition, team).count(),
         "stack": current_stack(competition, team),
         "has_teammates": team.members.count() > 1,
+        "notices": notices_for(seat),
         "quota": quota_of(team),
         "downloads": _downloads(competition) if seat.is_host or competition.phase != "upcoming" else [],
     }

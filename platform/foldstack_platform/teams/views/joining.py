@@ -13,8 +13,8 @@ from foldstack_platform.accounts.models import User
 from foldstack_platform.pages.forms import accepted, posted, refusals_into, status_for
 from foldstack_platform.pages.helpers import PageRequest
 from foldstack_platform.teams import invitations, membership
-from foldstack_platform.teams.access import get_competition
-from foldstack_platform.teams.forms import TeamNameForm
+from foldstack_platform.teams.access import get_competition, seat_of
+from foldstack_platform.teams.forms import JoinForm, TeamNameForm
 from foldstack_platform.teams.models import Membership
 
 
@@ -22,19 +22,31 @@ from foldstack_platform.teams.models import Membership
 def join(request: HttpRequest, secret: str) -> HttpResponse:
     """Only a POST joins: chat programs fetch every link that they see."""
     invitation = invitations.get_invitation(secret)
-    form = TeamNameForm(posted(request))
+    form = JoinForm(posted(request))
     newcomer = None if request.user.is_authenticated else NewcomerForm(posted(request))
-    if form.is_valid() and (newcomer is None or newcomer.is_valid()):
+    warning = invitations.cost_of_accepting(request.user, invitation) if isinstance(request.user, User) else ""
+    unwarned = warning and not request.POST.get("leave_team")
+    if form.is_valid() and (newcomer is None or newcomer.is_valid()) and not unwarned:
         with refusals_into(form):
-            return _welcome(request, _accept(request, newcomer, secret, form.cleaned_data["team_name"]))
-    context = {"invitation": invitation, "form": form, "newcomer": newcomer}
+            return _welcome(request, _accept(request, newcomer, secret, **form.cleaned_data))
+    context = {
+        "invitation": invitation,
+        "inviter": invitation.created_by if seat_of(invitation.created_by, invitation.competition) else None,
+        "warning": warning,
+        "form": form,
+        "newcomer": newcomer,
+    }
     return render(request, "teams/join.html", context, status=status_for(form, newcomer or form))
 
 
-def _accept(request: HttpRequest, newcomer: NewcomerForm | None, secret: str, team_name: str) -> Membership:
+def _accept(
+    request: HttpRequest, newcomer: NewcomerForm | None, secret: str, team_name: str, leave_team: bool
+) -> Membership:
     if newcomer is None:
         assert isinstance(request.user, User)
-        return invitations.accept_invitation(actor=request.user, secret=secret, team_name=team_name)
+        return invitations.accept_invitation(
+            actor=request.user, secret=secret, team_name=team_name, leave_team=leave_team
+        )
     user = newcomer.save(commit=False)
     seat = invitations.accept_as_newcomer(user=user, secret=secret, team_name=team_name)
     login(request, user)

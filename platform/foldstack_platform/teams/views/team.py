@@ -13,6 +13,7 @@ from foldstack_platform.teams import membership, merging, moderation
 from foldstack_platform.teams.access import require_owner
 from foldstack_platform.teams.forms import MergeForm, PersonForm, RenameForm
 from foldstack_platform.teams.models import Membership
+from foldstack_platform.teams.notices import too_many_picks
 from foldstack_platform.teams.views.inviting import back_to_people, invitations_context
 
 
@@ -21,13 +22,12 @@ from foldstack_platform.teams.views.inviting import back_to_people, invitations_
 def team(request: PageRequest, slug: str) -> HttpResponse:
     seat = seat_in(request, slug)
     actor, competition = request.user, seat.competition
-    rivals = competition.teams.filter(house=False, disqualified_reason="", memberships__left_at=None)
     context = {
         **invitations_context(request, seat),
         "members": seat.team.members.select_related("user"),
         "rename_form": RenameForm(initial={"name": seat.team.name}),
         "merges": merging.list_merges(actor=actor, competition=competition),
-        "rivals": rivals.exclude(pk=seat.team_id).distinct().order_by("name"),
+        "rivals": merging.merge_partners(seat.team),
         "removed": moderation.list_removed(actor=actor, competition=competition) if seat.is_host else (),
     }
     return render_tab(request, "teams/team.html", seat, context)
@@ -80,7 +80,9 @@ def offer_merge(request: PageRequest, slug: str) -> HttpResponse:
 def accept_merge(request: PageRequest, slug: str, merge_id: int) -> HttpResponse:
     seat = seat_in(request, slug)
     merging.accept_merge(actor=request.user, competition=seat.competition, merge_id=merge_id)
-    return back_to_people(request, seat, "The teams are merged, with all their submissions.")
+    if notice := too_many_picks(seat.team):
+        messages.warning(request, notice.message)
+    return back_to_people(request, seat, "The teams are merged, with all their submissions, picks and owners.")
 
 
 @login_required

@@ -45,8 +45,8 @@ def remove_member(request: PageRequest, slug: str) -> HttpResponse:
 def allow_back(request: PageRequest, slug: str) -> HttpResponse:
     seat = host_seat_in(request, slug)
     form = accepted(PersonForm(request.POST))
-    moderation.allow_back(actor=request.user, competition=seat.competition, **form)
-    return back_to_people(request, seat, f"{form['username']} may join again, with an invitation link.")
+    restored = moderation.allow_back(actor=request.user, competition=seat.competition, **form)
+    return back_to_people(request, seat, f"{form['username']} is back in {restored.team.name}.")
 
 
 @login_required
