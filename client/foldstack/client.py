@@ -3,6 +3,7 @@
 from typing import Self, Unpack
 
 import httpx
+import numpy as np
 import pandas as pd
 
 from foldstack.competition import Competition
@@ -16,6 +17,8 @@ from foldstack.settings import Setup, as_fields
 from foldstack.stacks import Stack
 from foldstack.submissions import Submission
 from foldstack_stacking.truth import Task
+from foldstack_submissions.one_target import only_target
+from foldstack_submissions.wording import join_names
 
 COMPETITION_COLUMNS = ("slug", "title", "mode", "task", "metric", "state", "phase")
 
@@ -70,17 +73,25 @@ class Client:
         **setup: Unpack[Setup],
     ) -> Competition:
         """Create a private competition from paths or DataFrames, as its host. Call `.wait()` until it is ready."""
-        form = {"slug": slug, "task": task, "target_column": target_column, **as_fields(setup, Setup)}
+        form = {"slug": slug, "task": task, **as_fields(setup, Setup)}
+        if isinstance(form.get("id_column"), list | tuple | pd.Index):
+            form["id_column"] = join_names(form["id_column"])
         folds, solution = ordered_like(folds, train), ordered_like(solution, test)
         tables = {"train": train, "test": test, "solution": solution, "folds": folds, "sample": sample}
         with scratch_folder() as folder, rejecting():
+            form["target_column"] = only_target(list(map(str, np.atleast_1d(target_column))))
             files = {role: pack_table(table, role, folder) for role, table in tables.items() if table is not None}
             return Competition(self._connection, self._connection.upload("/competitions", form, files))
 
-    def accept_invitation(self, link: str, team_name: str = "") -> Competition:
-        """Join by an invitation's link. `team_name` names the team that a participant starts."""
+    def accept_invitation(self, link: str, team_name: str = "", *, leave_team: bool = False) -> Competition:
+        """Join by an invitation's link. `team_name` names the team that a participant starts.
+
+        `leave_team` agrees to leave the team that you are in now.
+        """
         secret = link.strip().rstrip("/").rpartition("/")[2]
-        seat = self._connection.call("POST", "/invitations/accept", secret=secret, team_name=team_name)
+        seat = self._connection.call(
+            "POST", "/invitations/accept", secret=secret, team_name=team_name, leave_team=leave_team
+        )
         return self.competition(seat["competition"])
 
     def close(self) -> None:

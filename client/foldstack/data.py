@@ -16,6 +16,8 @@ from foldstack.resources import Resource
 from foldstack.splitter import SharedFolds
 from foldstack_submissions.labels import as_number
 from foldstack_submissions.layout import Layout
+from foldstack_submissions.names import Side
+from foldstack_submissions.rows import wanted_rows
 from foldstack_submissions.tables import read_frame
 
 DATA_FILES = ("train.csv", "test.csv", "folds.csv", "sample_submission.csv")
@@ -66,21 +68,26 @@ class CompetitionData(Resource):
 
     @property
     def train(self) -> pd.DataFrame:
-        """The id, as text, then the features and the target."""
-        parts = [self._ids(self.layout.train_ids), self._features, self._train_only, self.y]
-        return pd.concat(parts, axis=1)[[self.layout.id_column, *self.layout.feature_columns, self.y.name]]
+        """The id, as text, then the features and the target. Each of several id columns is typed as a feature."""
+        layout = self.layout
+        ids = self._id_columns("oof").drop(columns=layout.feature_columns, errors="ignore")
+        frame = pd.concat([ids, self._features, self._train_only, self.y], axis=1)
+        return frame[list(dict.fromkeys([*layout.id_columns("oof"), *layout.feature_columns, layout.target_column]))]
 
     @property
     def test(self) -> pd.DataFrame | None:
-        layout = self.layout
-        return pd.concat([self._ids(layout.test_ids), self._test_features], axis=1) if layout.n_test else None
+        if not self.layout.n_test:
+            return None
+        ids, features = self._id_columns("test"), self._test_features
+        frame = pd.concat([ids.drop(columns=features.columns, errors="ignore"), features], axis=1)
+        return frame[list(dict.fromkeys([*ids, *features]))]
 
     @property
     def folds(self) -> pd.DataFrame:
         """The id and `fold`, then `fold_2` and so on for repeats. -1 marks a row that is never scored."""
         folds = self.layout.truth.folds
         names = ["fold", *(f"fold_{repeat}" for repeat in range(2, folds.shape[1] + 1))]
-        return pd.concat([self._ids(self.layout.train_ids), pd.DataFrame(folds, columns=names, copy=True)], axis=1)
+        return pd.concat([self._id_columns("oof"), pd.DataFrame(folds, columns=names, copy=True)], axis=1)
 
     @property
     def cv(self) -> SharedFolds:
@@ -88,9 +95,9 @@ class CompetitionData(Resource):
 
     def matrix(self) -> Matrix:
         """What a level-2 model is trained on."""
-        id_column, members = self.layout.id_column, self._accepted()
-        oof = self._parquet("matrix/oof").drop(columns=id_column)
-        test = self._parquet("matrix/test").drop(columns=id_column) if self.layout.n_test else None
+        layout, members = self.layout, self._accepted()
+        oof = self._parquet("matrix/oof").drop(columns=layout.id_columns("oof"))
+        test = self._parquet("matrix/test").drop(columns=layout.id_columns("test")) if layout.n_test else None
         if members != self._accepted():
             raise Rejected.of("members_changed", "The team's members changed during the download. Ask again.")
         return Matrix(oof, test, members)
@@ -128,8 +135,13 @@ class CompetitionData(Resource):
         with scratch_folder() as folder:
             return pd.read_parquet(self._connection.download(f"{self.path}/{name}", folder / Path(name).name))
 
-    def _ids(self, ids: Any) -> pd.Series:
-        return ids.to_pandas().rename(self.layout.id_column)
+    def _id_columns(self, side: Side) -> pd.DataFrame:
+        return pd.DataFrame(
+            {name: ids.to_pandas() for name, ids in wanted_rows(self.layout, side).index.columns.items()}
+        )
+
+    def _ids(self, ids: Any) -> pd.DataFrame:
+        return self._id_columns("test")
 
 
 def _typed(labels: list[str]) -> list[Any]:

@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from foldstack.alignment import id_column_of, is_default, locate, refuse_stale_index, with_id_as_column
+from foldstack.alignment import id_columns_of, is_default, locate, refuse_stale_index, with_id_as_columns
 from foldstack_stacking.problems import Refusal
 from foldstack_submissions import limits
 from foldstack_submissions.export import unused_name
 from foldstack_submissions.labels import sort_labels
 from foldstack_submissions.layout import Layout
 from foldstack_submissions.names import Side
-from foldstack_submissions.predictions import wanted_rows
-from foldstack_submissions.rows import find_id_column
+from foldstack_submissions.rows import find_id_columns, wanted_rows
 from foldstack_submissions.tables import Source, read_table
 
 Data = Any  # a path, an array, a list, a Series or a DataFrame
@@ -83,28 +82,29 @@ def pack_predictions(
 
 
 def _pack(layout: Layout, frame: pd.DataFrame, side: Side, options: Mapping[str, str], folder: Path) -> Path:
-    frame = with_id_as_column(_name_columns(frame, layout), layout.id_column)
+    names = layout.id_columns(side)
+    frame = with_id_as_columns(_name_columns(frame, layout, side), names)
     path = _write(frame, folder / f"{side}.parquet")
-    if is_default(frame.index) or id_column_of(frame, layout.id_column) is not None:
+    if is_default(frame.index) or id_columns_of(frame, names):
         return path
     wanted = wanted_rows(layout, side)
-    if find_id_column(read_table(source_of(path)), wanted) is not None:
+    if find_id_columns(read_table(source_of(path)), wanted):
         return path
     alignment = locate(frame, wanted, side, options.get("rows"))
-    if alignment.column is None:
+    if not alignment.columns:
         return path
     if side == "oof":
-        refuse_stale_index(frame, alignment, layout)
-    ids = wanted.index.ids.take(alignment.of_lines(np.arange(len(wanted.index))))
-    return _write(frame.assign(**{layout.id_column: ids.to_numpy(zero_copy_only=False)}), path)
+        refuse_stale_index(frame, alignment, layout.truth)
+    ids = wanted.index.take(alignment.of_lines(np.arange(len(wanted.index)))).columns
+    return _write(frame.assign(**{name: cells.to_numpy(zero_copy_only=False) for name, cells in ids.items()}), path)
 
 
-def _name_columns(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+def _name_columns(frame: pd.DataFrame, layout: Layout, side: Side) -> pd.DataFrame:
     """Unnamed class columns are in the sorted order of the labels, which is that of `predict_proba`."""
     if not is_default(frame.columns):
         return frame
     if frame.shape[1] == 1:
-        return frame.set_axis([unused_name("prediction", [layout.id_column, *layout.feature_columns])], axis=1)
+        return frame.set_axis([unused_name("prediction", [*layout.id_columns(side), *layout.feature_columns])], axis=1)
     return frame.set_axis(sort_labels(layout.classes), axis=1) if frame.shape[1] == len(layout.classes) else frame
 
 

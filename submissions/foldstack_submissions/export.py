@@ -1,6 +1,7 @@
 """Writing what users download. Ids and labels come out as typed, and floats read back to the same bits."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import IO
 
 import numpy as np
@@ -14,78 +15,110 @@ from foldstack_stacking.truth import Array
 
 from . import cells
 from .cells import Column
+from .ids import IdIndex
 from .layout import Content, Layout, Sample
 from .names import Side
 from .wording import join_names
 
 Columns = dict[str, pa.Array | Column | Array]
+Ids = Mapping[str, pa.Array | Column]
 DEFAULT_RANKS = 3
+# Files are made a block of rows at a time, so that memory does not grow with them: about 20 MB of text,
+# or 64 MB of numbers for Parquet, which reads slowly in smaller groups.
+CSV_BLOCK_CELLS = 1_000_000
+PARQUET_BLOCK_CELLS = 8_000_000
 
 
-def write_submission(layout: Layout, decisions: Array, file: IO[bytes]) -> None:
+def submission_csv(layout: Layout, decisions: Array) -> Iterator[bytes]:
     """Test predictions, shaped and ordered like the host's sample submission where there is one."""
-    ids, shape = _test_ids(layout), submission_shape(layout)
-    if shape.order is not None:
-        ids, decisions = ids.take(shape.order), np.asarray(decisions)[shape.order]
-    write_csv(_fill(layout, shape, ids, decisions), file)
+    return _predictions_csv(layout, submission_shape(layout), _test_index(layout).columns, decisions)
 
 
-def write_predictions(layout: Layout, ids: Iterable[object], decisions: Array, file: IO[bytes]) -> None:
-    """Predictions for new rows, in the columns of a submission."""
-    column = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(map(str, ids), pa.string())
-    write_csv(_fill(layout, submission_shape(layout), column, decisions), file)
-
-
-def write_oof(layout: Layout, predictions: Array, file: IO[bytes]) -> None:
+def oof_csv(layout: Layout, predictions: Array) -> Iterator[bytes]:
     """Values or probabilities for the training rows, in a form that can be submitted again."""
-    shape = _plain_shape(layout, "classes" if layout.truth.task == "multiclass" else "value")
-    write_csv(_fill(layout, shape, layout.train_ids, predictions), file)
+    return _values_csv(layout, layout.train_index, predictions)
 
 
-def write_sample(layout: Layout, file: IO[bytes]) -> None:
+def probabilities_csv(layout: Layout, predictions: Array) -> Iterator[bytes]:
+    """The same for the test rows, whose submission may hold only labels."""
+    return _values_csv(layout, _test_index(layout), predictions)
+
+
+def sample_csv(layout: Layout) -> Iterator[bytes]:
     """A submission that predicts the training mean, or each class's share, for every test row."""
     truth = layout.truth
     multiclass = truth.task == "multiclass"
     constant = np.bincount(truth.y, minlength=truth.n_classes) / len(truth.y) if multiclass else truth.y.mean()
-    write_submission(layout, np.broadcast_to(constant, (layout.n_test, *constant.shape)), file)
+    return submission_csv(layout, np.broadcast_to(constant, (layout.n_test, *constant.shape)))
+
+
+def folds_csv(layout: Layout) -> Iterator[bytes]:
+    columns: Columns = dict(layout.train_index.columns)
+    for at, fold in enumerate(layout.truth.folds.T):
+        columns[unused_name(f"fold_{at + 1}" if at else "fold", columns)] = fold
+    return table_csv(columns)
+
+
+def table_csv(columns: Columns) -> Iterator[bytes]:
+    table = _as_table(columns)
+    blocks = (table[rows] for rows in _blocks(table.num_rows, table.num_columns))
+    return _csv(list(columns), blocks, _needs_quotes(table.columns))
+
+
+def write_submission(layout: Layout, decisions: Array, file: IO[bytes]) -> None:
+    file.writelines(submission_csv(layout, decisions))
+
+
+def write_oof(layout: Layout, predictions: Array, file: IO[bytes]) -> None:
+    file.writelines(oof_csv(layout, predictions))
+
+
+def write_sample(layout: Layout, file: IO[bytes]) -> None:
+    file.writelines(sample_csv(layout))
 
 
 def write_folds(layout: Layout, file: IO[bytes]) -> None:
-    folds = {f"fold_{at + 1}" if at else "fold": fold for at, fold in enumerate(layout.truth.folds.T)}
-    write_csv({layout.id_column: layout.train_ids} | folds, file)
+    file.writelines(folds_csv(layout))
+
+
+def write_csv(columns: Columns, file: IO[bytes]) -> None:
+    file.writelines(table_csv(columns))
+
+
+def write_predictions(layout: Layout, ids: Ids, decisions: Array, file: IO[bytes]) -> None:
+    """Predictions for new rows, in the columns of a submission."""
+    if not isinstance(ids, Mapping):
+        ids = {layout.id_columns("test")[0]: pa.array(map(str, ids), pa.string())}
+    shape = replace(submission_shape(layout), order=None)
+    if list(ids) != layout.id_columns("test"):
+        shape = _with_ids(list(ids), shape.content, shape.columns)
+    file.writelines(_predictions_csv(layout, shape, ids, decisions))
 
 
 def write_matrix(layout: Layout, members: Mapping[str, Array], part: Side, file: IO[bytes]) -> None:
     """Parquet with the id and one column for each member, or `member_class` for each of its classes."""
     import pyarrow.parquet as pq
 
-    columns: Columns = {layout.id_column: layout.train_ids if part == "oof" else _test_ids(layout)}
+    index = layout.train_index if part == "oof" else _test_index(layout)
+    columns: Columns = dict(index.columns)
     for member, values in members.items():
         names = [member] if values.ndim == 1 else [f"{member}_{label}" for label in layout.classes]
         for name, column in zip(names, values.reshape(len(values), -1).T, strict=True):
-            columns[unused_name(name, columns)] = pa.array(column)
-    pq.write_table(pa.table(columns), file)
+            columns[unused_name(name, columns)] = column
 
+    def block(rows: slice) -> pa.Table:
+        return pa.table({name: column[rows] for name, column in columns.items()})
 
-def write_csv(columns: Columns, file: IO[bytes]) -> None:
-    table = pa.table({name: _writable(column) for name, column in columns.items()})
-    text = [column for column in table.columns if cells.is_text(column)]
-    # Arrow quotes all text or none, and most files need none.
-    quote = any(pc.any(pc.match_substring_regex(column, '[",\r\n]')).as_py() for column in text)
-    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if quote else "none")
-    file.write(f"{join_names(columns)}\n".encode())
-    for batch in table.to_batches(max_chunksize=100_000):
-        block = pa.BufferOutputStream()
-        pyarrow.csv.write_csv(batch, block, options)
-        file.write(block.getvalue().to_pybytes())
+    with pq.ParquetWriter(file, block(slice(0)).schema) as writer:
+        for rows in _blocks(len(index), len(columns), PARQUET_BLOCK_CELLS):
+            writer.write_table(block(rows))
 
 
 def submission_shape(layout: Layout) -> Sample:
     if layout.sample:
         return layout.sample
-    if layout.metric.needs == "labels":
-        return _plain_shape(layout, "label")
-    return _plain_shape(layout, "classes" if layout.truth.task == "multiclass" else "value")
+    content = "label" if layout.metric.needs == "labels" else _values_content(layout)
+    return _plain_shape(layout, layout.id_columns("test"), content)
 
 
 def unused_name(name: str, taken: Iterable[str]) -> str:
@@ -100,22 +133,68 @@ def rank_count(layout: Layout) -> int:
     return min(int(k or DEFAULT_RANKS), len(layout.classes))
 
 
-def _plain_shape(layout: Layout, content: Content) -> Sample:
-    columns = layout.classes if content == "classes" else [layout.target_column]
-    id_column = unused_name(layout.id_column, columns)
-    return Sample([id_column, *columns], id_column, content, columns)
+def _values_content(layout: Layout) -> Content:
+    return "classes" if layout.truth.task == "multiclass" else "value"
 
 
-def _test_ids(layout: Layout) -> pa.StringArray:
-    if layout.test_ids is None:
+def _plain_shape(layout: Layout, id_columns: list[str], content: Content) -> Sample:
+    return _with_ids(id_columns, content, layout.classes if content == "classes" else [layout.target_column])
+
+
+def _with_ids(id_columns: list[str], content: Content, columns: list[str]) -> Sample:
+    id_columns = [unused_name(name, columns) for name in id_columns]
+    return Sample([*id_columns, *columns], id_columns, content, columns)
+
+
+def _test_index(layout: Layout) -> IdIndex:
+    if layout.test_index is None:
         raise Refusal.of("no_test_rows", "This competition has no test rows, so there is no such file.")
-    return layout.test_ids
+    return layout.test_index
 
 
-def _fill(layout: Layout, shape: Sample, ids: pa.Array | Column, predictions: Array) -> Columns:
-    values = _contents(layout, shape.content, np.asarray(predictions, np.float64))
-    columns = dict(zip(shape.columns, values, strict=True))
-    return {name: ids if name == shape.id_column else columns[name] for name in shape.header}
+def _values_csv(layout: Layout, index: IdIndex, predictions: Array) -> Iterator[bytes]:
+    shape = _plain_shape(layout, index.names, _values_content(layout))
+    return _predictions_csv(layout, shape, index.columns, predictions)
+
+
+def _predictions_csv(layout: Layout, shape: Sample, ids: Ids, predictions: Array) -> Iterator[bytes]:
+    predictions = np.asarray(predictions)
+    shown_ids = dict(zip(shape.id_columns, ids.values(), strict=False))  # a sample may show none
+
+    def block(lines: slice) -> pa.Table:
+        rows = lines if shape.order is None else shape.order[lines]
+        values = _contents(layout, shape.content, predictions[rows].astype(np.float64, copy=False))
+        columns = {name: ids[rows] if isinstance(rows, slice) else ids.take(rows) for name, ids in shown_ids.items()}
+        columns |= zip(shape.columns, values, strict=True)
+        return _as_table({name: columns[name] for name in shape.header})
+
+    labels = [cells.text_column(layout.classes)] if shape.content in ("label", "ranking") else []
+    blocks = map(block, _blocks(len(predictions), len(shown_ids) + predictions[:1].size))
+    return _csv(shape.header, blocks, _needs_quotes([*shown_ids.values(), *labels]))
+
+
+def _blocks(n_rows: int, width: int, block_cells: int = CSV_BLOCK_CELLS) -> Iterator[slice]:
+    step = max(1, block_cells // width)
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def _needs_quotes(columns: Iterable[pa.Array | Column]) -> bool:
+    """Arrow quotes all text or none, and most files need none."""
+    text = (column for column in columns if cells.is_text(column))
+    return any(pc.any(pc.match_substring_regex(column, '[",\r\n]')).as_py() for column in text)
+
+
+def _csv(header: list[str], blocks: Iterable[pa.Table], quote: bool) -> Iterator[bytes]:
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if quote else "none")
+    yield f"{join_names(header)}\n".encode()
+    for block in blocks:
+        lines = pa.BufferOutputStream()
+        pyarrow.csv.write_csv(block, lines, options)
+        yield lines.getvalue().to_pybytes()
+
+
+def _as_table(columns: Columns) -> pa.Table:
+    return pa.table({name: _writable(column) for name, column in columns.items()})
 
 
 def _contents(layout: Layout, content: Content, values: Array) -> Sequence[pa.Array | Array]:

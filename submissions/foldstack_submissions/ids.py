@@ -1,7 +1,8 @@
 """Finding a file's ids among a competition's. Ids are text; integers and hashes only make it fast."""
 
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ from foldstack_stacking.truth import Array
 
 from . import cells
 from .cells import Column
+from .dates import date_readings
 
 _PROBE_ROWS = 100
 _MAX_HASHED_BYTES = 64
@@ -29,7 +31,75 @@ def loosen(text: Column) -> Column:
 
 
 class IdIndex:
-    """The ids of the training or the test rows. Look-up tables are built on first use, and kept."""
+    """The ids of the training or the test rows: one column, or several that tell the rows apart together."""
+
+    def __init__(self, columns: Mapping[str, pa.StringArray], numbered: bool = False) -> None:
+        self.columns = dict(columns)
+        self.names = list(columns)
+        self.numbered = numbered  # the host's files had no ids, so these are row numbers from 0
+
+    @classmethod
+    def of_row_numbers(cls, name: str, count: int) -> Self:
+        return cls({name: pa.array(np.arange(count)).cast(pa.string())}, numbered=True)
+
+    def __len__(self) -> int:
+        return len(self.columns[self.names[0]])
+
+    @cached_property
+    def ids(self) -> pa.StringArray:
+        """One text for each row."""
+        return joined(list(self.columns.values()))
+
+    def take(self, rows: Array) -> Self:
+        return type(self)({name: column.take(rows) for name, column in self.columns.items()}, self.numbered)
+
+    def is_in_order(self, columns: Sequence[Column]) -> bool:
+        if len(self.names) == 1:
+            return self._parts[0].is_in_order(columns[0])
+        pairs = zip(columns, self.columns.values(), strict=True)
+        return all(column.equals(pa.chunked_array([ids])) for column, ids in pairs)
+
+    def locate(self, columns: Sequence[Column]) -> tuple[Array, bool]:
+        """Each line's row, or -1, and whether some ids matched only once their spelling was loosened."""
+        found = [part.locate(column) for part, column in zip(self._parts, columns, strict=True)]
+        if len(found) == 1:
+            return found[0]
+        return self._combinations.get_indexer(_multi_index([at for at, _ in found])), any(loose for _, loose in found)
+
+    def contradicts(self, name: str, column: Column, rows: Array) -> bool:
+        """Whether a file has other values in one of several id columns than these rows have."""
+        at = self.names.index(name)
+        found = self._parts[at].locate(column)[0]
+        return bool(((found >= 0) & (found != self._encoded[at].indices.to_numpy()[rows])).any())
+
+    @cached_property
+    def _encoded(self) -> list[pa.DictionaryArray]:
+        return [column.dictionary_encode() for column in self.columns.values()]
+
+    @cached_property
+    def _parts(self) -> list["_Lookup"]:
+        if len(self.names) == 1:
+            return [_Lookup(self.ids)]
+        return [_Lookup(column.dictionary) for column in self._encoded]
+
+    @cached_property
+    def _combinations(self) -> Any:
+        return _multi_index([column.indices.to_numpy() for column in self._encoded])
+
+
+def joined(columns: Sequence[Column | pa.Array]) -> Column | pa.Array:
+    """An id of several columns as one text, for people to read."""
+    return columns[0] if len(columns) == 1 else pc.binary_join_element_wise(*columns, " / ")
+
+
+def _multi_index(codes: Sequence[Array]) -> Any:
+    import pandas as pd
+
+    return pd.MultiIndex.from_arrays(list(codes))
+
+
+class _Lookup:
+    """Finds cells among distinct texts. Its tables are built on first use, and kept."""
 
     def __init__(self, ids: pa.StringArray) -> None:
         self.ids = ids
@@ -52,10 +122,27 @@ class IdIndex:
         text = cells.as_text(column)
         rows = _index_in(text, self.ids)
         unknown = np.flatnonzero(rows < 0)
-        if not len(unknown) or self._loose_ids is None:
+        if not len(unknown):
             return rows, False
-        rows[unknown] = _index_in(loosen(text.take(unknown)), self._loose_ids)
+        if self._loose_ids is not None:
+            rows[unknown] = _index_in(loosen(text.take(unknown)), self._loose_ids)
+        if (rows < 0).any() and (by_date := self._locate_dates(text)) is not None:
+            return by_date, True
         return rows, bool((rows[unknown] >= 0).any())
+
+    def _locate_dates(self, text: Column) -> Array | None:
+        """Dates that pandas or a spreadsheet spelled anew, if there is just one way in which all of them match."""
+        readings = date_readings(text) if self._dates else []
+        matches = [dates.get_indexer(reading) for dates in self._dates for reading in readings]
+        whole = [rows for rows in matches if (rows >= 0).all()]
+        return whole[0] if whole and all(np.array_equal(rows, whole[0]) for rows in whole) else None
+
+    @cached_property
+    def _dates(self) -> list[Any]:
+        import pandas as pd
+
+        readings = map(pd.Index, date_readings(pa.chunked_array([self.ids])))
+        return [dates for dates in readings if dates.is_unique]
 
     def _locate_quickly(self, column: Column) -> Array | None:
         """The rows, if every cell is exactly one of the ids."""
@@ -148,7 +235,3 @@ def _hash_chunk(chunk: pa.StringArray) -> Array:
         word ^= word >> np.uint64(29)
         hashes += word * (np.uint64(2 * done + 1) * np.uint64(0x100000001B3))
     return hashes
-
-
-def row_numbers(count: int) -> pa.StringArray:
-    return pa.array(np.arange(count)).cast(pa.string())

@@ -31,6 +31,8 @@ def read_folds(table: Table, names: Sequence[str]) -> Array:
             "score the same rows. Name the ones to use in `fold_columns`."
         )
         raise Refusal.of("bad_folds", message)
+    if not scored.any():
+        raise Refusal.of("bad_folds", f"{quoted(names)} in {table.name} is empty or negative in every row. Fill it in.")
     if (folds.min(axis=0) == folds.max(axis=0)).any():
         message = f"{table.name} puts every row in one fold. Use several, or mark a holdout's training rows -1."
         raise Refusal.of("bad_folds", message)

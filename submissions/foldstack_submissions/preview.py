@@ -2,39 +2,39 @@
 
 from typing import Any
 
-import numpy as np
 import pyarrow.compute as pc
 
 from foldstack_stacking.metrics import DEFAULT_METRIC
-from foldstack_stacking.truth import Task
 
 from . import cells
-from .dataset import Setup, default_scheme, find_id
-from .names import is_fold_name, is_index_name, plain
-from .tables import Source, Table, read_table
-from .wording import shorten
+from .dataset import Setup, default_scheme
+from .host_files import read_files
+from .identity import find_train_id
+from .names import plain
+from .tables import Source, Table
+from .targets import likely_target, likely_task
+from .wording import join_names, shorten
 
 SHOWN_ROWS = 8
 SHOWN_COLUMNS = 60
-MOST_NUMERIC_CLASSES = 20
-TARGET_NAMES = ("target", "label", "class", "y", "outcome", "response")
 
 
 def preview(train: Source, test: Source | None = None) -> dict[str, Any]:
-    """`columns` (name, kind, distinct, missing), the first `rows` as text, `n_rows`, and a `proposal`."""
-    table = read_table(train)
-    test_table = read_table(test) if test else None
-    target = _likely_target(table, test_table)
-    task = _likely_task(table, target)
+    """`columns` (name, kind, distinct, missing), the first `rows` as text, `n_rows`, `id_columns` and a `proposal`."""
+    files = read_files(train, test)
+    table, target = files.train, likely_target(files)
+    task = likely_task(table, target)
     setup = Setup(task, DEFAULT_METRIC[task], target)
+    id_columns = find_train_id(files, (), target)
     has_folds = any(plain(name) in ("fold", "kfold") for name in table.columns)
     shown = [cells.as_text(column[:SHOWN_ROWS]).to_pylist() for column in list(table.columns.values())[:SHOWN_COLUMNS]]
     return {
         "n_rows": table.n_rows,
         "columns": [_summary(table, name) for name in table.columns],
         "rows": [list(map(shorten, row)) for row in zip(*shown, strict=True)],
+        "id_columns": id_columns,
         "proposal": {
-            "id_column": find_id(table, test_table, setup),
+            "id_column": join_names(id_columns) or None,
             "target_column": target,
             "task": task,
             "metric": setup.metric,
@@ -50,22 +50,5 @@ def _summary(table: Table, name: str) -> dict[str, Any]:
         "kind": "number" if cells.looks_numeric(table.columns[name]) else "text",
         "distinct": pc.count_distinct(text).as_py(),
         "missing": pc.sum(cells.is_missing(text)).as_py(),
-        "task": _likely_task(table, name),
+        "task": likely_task(table, name),
     }
-
-
-def _likely_target(train: Table, test: Table | None) -> str:
-    columns = [name for name in train.columns if not is_fold_name(name) and not is_index_name(name)]
-    columns = [name for name in columns if test and not test.find(name)] or columns or list(train.columns)
-    return next((name for wanted in TARGET_NAMES for name in columns if plain(name) == wanted), columns[-1])
-
-
-def _likely_task(table: Table, name: str) -> Task:
-    probe = cells.sample(table.columns[name], 20_000)
-    distinct = cells.encode(probe)[1]
-    if len(distinct) == 2:
-        return "binary"
-    if not cells.looks_numeric(probe):
-        return "multiclass"
-    values = cells.parse_numbers(distinct, table.decimal).values
-    return "multiclass" if len(values) <= MOST_NUMERIC_CLASSES and np.all(values == np.rint(values)) else "regression"

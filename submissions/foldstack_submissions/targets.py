@@ -1,31 +1,110 @@
-"""The labels in a host's files: the training target, and the solution."""
+"""The training target, and the labels in it."""
 
-import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow.compute as pc
 
 from foldstack_stacking.problems import Problem, Refusal
-from foldstack_stacking.truth import Array, HiddenLabels, Task
+from foldstack_stacking.truth import Array, Task
 
 from . import cells, limits
-from .class_columns import class_groups
+from .host_files import HostFiles
 from .labels import as_number, class_finder, class_positions, loose_label, sort_labels
-from .layout import Layout
-from .rows import Wanted, align, index_columns
+from .names import is_fold_name, is_index_name, plain
+from .one_target import several_targets
 from .tables import Table
 from .values import LARGEST, read_numbers
-from .wording import EXAMPLES, counted, examples, quoted
+from .wording import counted, examples, quoted, split_names
 
-USAGES = ("Public", "Private", "Ignored")
+TARGET_NAMES = ("target", "label", "class", "y", "outcome", "response")
+MOST_NUMERIC_CLASSES = 20
+_NUMBERED_TARGET = re.compile(rf"({'|'.join(TARGET_NAMES)})\d+")
+
+
+def find_target(files: HostFiles, name: str) -> str:
+    """The training file's column of this name, unless the files show that it is one of several."""
+    train = files.train
+    if train.find(name) is None and len(names := split_names(name)) > 1 and all(map(train.find, names)):
+        raise several_targets(names)
+    target = train.require(name, "the target")
+    if one_hot := _one_hot_set(files, target):
+        message = (
+            f"{quoted(one_hot)} of {train.name} are one label, with a column for each class. Put the classes in one "
+            f"column, as train[columns].idxmax(axis=1) does. To predict {quoted([target])} alone, remove the others."
+        )
+        raise Refusal([Problem("one_hot_labels", message, len(one_hot), examples(one_hot))])
+    return target
+
+
+def likely_target(files: HostFiles) -> str:
+    """The column that the sample asks for, or else one that the test rows lack, by its name or as the last."""
+    train = files.train
+    columns = [name for name in train.columns if not is_fold_name(name) and not is_index_name(name)]
+    columns = [name for name in columns if files.test and not files.test.find(name)] or columns or list(train.columns)
+    asked = [name for name in columns if files.sample and files.sample.has_header and files.sample.find(name)]
+    columns = asked or columns
+    return next((name for wanted in TARGET_NAMES for name in columns if plain(name) == wanted), columns[-1])
+
+
+def propose_target(files: HostFiles) -> str:
+    """As `likely_target`, for a command that goes on without asking. So it refuses to pick one of several."""
+    target = find_target(files, likely_target(files))
+    numbered = [name for name in files.train.columns if _NUMBERED_TARGET.fullmatch(plain(name))]
+    numbered = [name for name in numbered if not (files.test and files.test.find(name))]
+    if target in numbered and len(numbered) > 1:
+        raise several_targets(numbered)
+    return target
+
+
+def likely_task(table: Table, name: str) -> Task:
+    probe = cells.sample(table.columns[name], 20_000)
+    distinct = cells.encode(probe)[1]
+    if len(distinct) == 2:
+        return "binary"
+    if not cells.looks_numeric(probe):
+        return "multiclass"
+    values = cells.parse_numbers(distinct, table.decimal).values
+    return "multiclass" if len(values) <= MOST_NUMERIC_CLASSES and np.all(values == np.rint(values)) else "regression"
+
+
+def _one_hot_set(files: HostFiles, target: str) -> list[str]:
+    """The target with other columns of 0 and 1, where every row has a 1 in exactly one of them."""
+    train = files.train
+    marked = _flags(train, target)
+    if marked is None:
+        return []
+    names = list(train.columns)
+    at = names.index(target)
+    covered, found = marked.copy(), {target}
+    # The nearest first: a rare feature further off may also never meet the target.
+    for name in sorted(names, key=lambda name: (_is_in_test(files, name), abs(names.index(name) - at))):
+        flags = None if name == target or is_fold_name(name) else _flags(train, name)
+        if flags is not None and not (flags & covered).any():
+            covered |= flags
+            found.add(name)
+    # Features that the test rows have too may settle the target, but they are not its other classes.
+    are_features = not _is_in_test(files, target) and any(_is_in_test(files, name) for name in found)
+    return [name for name in names if name in found] if covered.all() and len(found) > 1 and not are_features else []
+
+
+def _is_in_test(files: HostFiles, name: str) -> bool:
+    return bool(files.test and files.test.find(name))
+
+
+def _flags(table: Table, name: str) -> Array | None:
+    """Where the column is 1 or true, if it holds that and otherwise 0 or false."""
+    if len(cells.sample(table.columns[name]).unique()) > 2:
+        return None
+    positions = class_positions(table.columns[name], ["0", "1"])
+    return positions == 1 if positions.min() == 0 and positions.max() == 1 else None
 
 
 def read_target(table: Table, name: str, task: Task, positive: str | None) -> tuple[Array, list[str]]:
     """The labels, as values or as positions among the classes, which are kept as typed."""
     if task == "regression":
         y = read_numbers(table, name)
-        _require_labels(table, name, ~(np.abs(y) < LARGEST))
+        require_labels(table, name, ~(np.abs(y) < LARGEST))
         return y, []
     codes, distinct = cells.encode(table.columns[name])
     limits.check_classes(len(distinct))
@@ -33,7 +112,7 @@ def read_target(table: Table, name: str, task: Task, positive: str | None) -> tu
     # `NA` may be a class, but not among numbers, nor as a third class of two.
     proper = [label for label in labels if label.lower() not in cells.MISSING]
     strict = all(as_number(label) is not None for label in proper) or (task == "binary" and len(proper) >= 2)
-    _require_labels(table, name, np.array([not label or (strict and label not in proper) for label in labels])[codes])
+    require_labels(table, name, np.array([not label or (strict and label not in proper) for label in labels])[codes])
     classes = _classes(labels, np.bincount(codes), task)
     if len(classes) < 2 or (len(classes) == 2) != (task == "binary"):
         cure = {1: "A competition needs at least two.", 2: "Choose the task binary."}
@@ -61,64 +140,10 @@ def _with_positive_last(classes: list[str], positive: str) -> list[str]:
     return [classes[1 - at], classes[at]]
 
 
-def _require_labels(table: Table, name: str, missing: Array) -> None:
+def require_labels(table: Table, name: str, missing: Array) -> None:
     if len(lines := np.flatnonzero(missing) + 1):
         message = (
             f"{table.name} has an empty label under {quoted([name])} in {counted(len(lines), 'row')}, first in row "
             f"{lines[0]:,}. Fill those in, or remove the rows."
         )
         raise Refusal([Problem("empty_labels", message, len(lines), examples(lines))])
-
-
-def read_solution(
-    table: Table, layout: Layout, wanted: Wanted, public_fraction: float, secret_seed: int
-) -> tuple[HiddenLabels, HiddenLabels]:
-    """The public and the private labels."""
-    alignment = align(table, wanted)
-    usage_column = table.find("Usage")
-    if usage_column:
-        usage = _known(table, usage_column, USAGES, np.ones(table.n_rows, bool), "unknown_usage")
-    else:  # the labels have no say in it
-        drawn = np.random.default_rng(secret_seed).permutation(table.n_rows)
-        usage = alignment.of_lines((drawn >= math.ceil(public_fraction * table.n_rows)).astype(np.intp))
-    keys = {alignment.column, usage_column, *index_columns(table, wanted)}
-    y = _solution_labels(table, [name for name in table.columns if name not in keys], layout, usage < 2)
-    y, usage = alignment.arrange(y, gap=0), alignment.arrange(usage, gap=2)
-    public, private = (HiddenLabels(np.flatnonzero(usage == at), y[usage == at]) for at in (0, 1))
-    _require_scorable(table, layout, public, "public")
-    if len(private.rows):
-        _require_scorable(table, layout, private, "private")
-    return public, private
-
-
-def _solution_labels(table: Table, columns: list[str], layout: Layout, counted_rows: Array) -> Array:
-    if layout.classes and not table.find(layout.target_column) and (one_hot := class_groups(columns, layout.classes)):
-        return np.column_stack([read_numbers(table, name) for name in one_hot[0].columns]).argmax(axis=1)
-    name = columns[0] if len(columns) == 1 else table.require(layout.target_column, "the target")
-    if layout.classes:
-        return _known(table, name, layout.classes, counted_rows, "unknown_labels")
-    y = read_numbers(table, name)
-    _require_labels(table, name, counted_rows & ~(np.abs(y) < LARGEST))
-    return y
-
-
-def _known(table: Table, name: str, allowed: Sequence[str], counted_rows: Array, code: str) -> Array:
-    positions = class_positions(table.columns[name], allowed)
-    if len(lines := np.flatnonzero(counted_rows & (positions < 0))):
-        shown = examples(pc.unique(table.text(name).take(lines))[:EXAMPLES].to_pylist())
-        message = (
-            f"{table.name} has {quoted(shown)} under {quoted([name])} in {counted(len(lines), 'row')}, first in row "
-            f"{lines[0] + 1:,}. Use one of {quoted(allowed)}."
-        )
-        raise Refusal([Problem(code, message, len(lines), shown)])
-    return positions
-
-
-def _require_scorable(table: Table, layout: Layout, labels: HiddenLabels, part: str) -> None:
-    shape = (len(labels.y), len(layout.classes)) if layout.truth.task == "multiclass" else len(labels.y)
-    if not math.isfinite(layout.metric.score(labels.y, np.full(shape, 0.5))):
-        message = (
-            f"{layout.metric.label} cannot be worked out on the {counted(len(labels.y), f'{part} row')} of "
-            f"{table.name}. Add a Usage column that gives that part more rows, with every class among them."
-        )
-        raise Refusal.of("unscorable_solution", message)

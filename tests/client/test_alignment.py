@@ -14,6 +14,7 @@ from foldstack.packing import pack_predictions, source_of
 from foldstack_stacking.folds import make_folds
 from foldstack_stacking.problems import Refusal
 from foldstack_stacking.truth import Truth
+from foldstack_submissions.ids import IdIndex
 from foldstack_submissions.layout import Layout
 from foldstack_submissions.predictions import read_submission
 
@@ -28,7 +29,7 @@ FOLDS = np.arange(ROWS)[:, None] % 5
 
 def layout_of(ids=TEXT_IDS, truth=None, classes=()):
     truth = truth or Truth("regression", "rmse", Y, FOLDS)
-    return Layout(truth, "id", "target", list(classes), pa.array(list(map(str, ids))))
+    return Layout(truth, "target", list(classes), IdIndex({"id": pa.array(list(map(str, ids)))}))
 
 
 @pytest.fixture

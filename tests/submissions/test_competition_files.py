@@ -25,7 +25,7 @@ def written(write, *arguments):
 
 def test_labels_alone_are_enough_and_rows_are_numbered_where_there_is_no_id(desk):
     with_id = desk.dataset(TRAIN[["id", "target"]].rename(columns={"id": "image_id"}))
-    assert (with_id.features, with_id.layout.id_column) == (None, "image_id")
+    assert (with_id.features, with_id.layout.id_columns("oof")) == (None, ["image_id"])
     numbered = desk.dataset(TRAIN[["x", "target"]], test=TEST[["x"]])
     assert numbered.layout.train_ids.to_pylist()[:3] == ["0", "1", "2"]
     assert written(numbered.test_csv).startswith("id,x\n0,0.0\n")
@@ -145,7 +145,8 @@ def test_usage_is_honoured_and_otherwise_the_split_ignores_the_labels(desk):
 
 
 def test_host_is_told_of_a_solution_with_no_private_rows(desk):
-    dataset = desk.dataset(TRAIN, test=TEST, solution=TEST[["id"]].assign(target=TRAIN["target"], Usage="Public"))
+    labels = np.random.default_rng(0).integers(2, size=ROWS)
+    dataset = desk.dataset(TRAIN, test=TEST, solution=TEST[["id"]].assign(target=labels, Usage="Public"))
     assert [note.code for note in dataset.notes] == ["no_private_rows"]
 
 

@@ -35,8 +35,9 @@ class Desk:
     def dataset(self, train, task="binary", metric=None, **more):
         roles = ("test", "solution", "folds", "sample")
         files = {role: self.file(more.pop(role, None), f"{role}.csv") for role in roles}
+        hosted = more.pop("hosted", False)
         setup = Setup(task, metric or ("rmse" if task == "regression" else "log_loss"), "target", **more)
-        return read_dataset(setup, train=self.file(train, "train.csv"), secret_seed=7, **files)
+        return read_dataset(setup, train=self.file(train, "train.csv"), secret_seed=7, hosted=hosted, **files)
 
     def layout(self, toy, **more):
         files = {role: content for role, (_, content) in toy.files().items()}

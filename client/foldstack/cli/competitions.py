@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 import foldstack
+from foldstack.cli import hosting
 from foldstack.cli import options as shared
-from foldstack.cli.output import Command, answer, report, say_facts, say_table
-
-ENTRY_COLUMNS = ("id", "name", "state", "public_score", "private_score", "final")
+from foldstack.cli.output import Command, answer, report, say
+from foldstack_submissions.one_target import only_target
 
 
 @click.command(cls=Command)
@@ -27,10 +27,16 @@ def create(
 
     The target and the task are proposed from the training file where you leave them out.
     """
-    from foldstack.offline.proposals import with_proposals
-
     client = foldstack.Client()
-    setup = with_proposals(train, fields["test"], shared.given(**fields) | settings)
+    setup = shared.given(**fields) | settings
+    if "target_column" in settings and fields["target_column"]:
+        only_target([fields["target_column"], settings["target_column"]])
+    if not {"target_column", "task"} <= setup.keys():
+        from foldstack.offline.proposals import read_data, with_proposals
+
+        paths = shared.given(train=train, test=fields["test"], sample=fields["sample"])
+        setup = with_proposals(read_data(paths, setup), setup)
+    say(f"The target is '{setup['target_column']}' ({setup['task']}).")
     competition = client.create_competition(slug, train, **{"mode": "hosted" if hosted else "workspace", **setup})
     report(competition.settle(timeout))
 
@@ -48,75 +54,4 @@ def download(slug: str, to: Path | None) -> None:
     answer({"files": paths}, f"Saved {', '.join(map(str, paths))}.")
 
 
-@click.command(cls=Command)
-@shared.slug_argument
-@click.option("--as", "kind", type=click.Choice(["teammate", "participant", "host"]))
-def invite(slug: str, kind: Any) -> None:
-    """Print a link that brings someone in.
-
-    By default they join your team or, if you host a competition between teams, start their own.
-    """
-    competition = foldstack.Client().competition(slug)
-    hosts_rivals = competition.mode == "hosted" and competition.you and competition.you["role"] == "host"
-    kind = kind or ("participant" if hosts_rivals else "teammate")
-    link = competition.team.invite() if kind == "teammate" else competition.hosting.invite(kind)
-    answer({"url": link}, link)
-
-
-@click.command(cls=Command)
-@click.argument("where", metavar="LINK_OR_SLUG")
-@click.option("--team", default="", help="The name of the team that you start.")
-def join(where: str, team: str) -> None:
-    """Accept an invitation, or join an open competition."""
-    client = foldstack.Client()
-    report(client.accept_invitation(where, team) if "/" in where else client.competition(where).join(team))
-
-
-@click.command(cls=Command)
-@shared.slug_argument
-@click.argument("changes", nargs=-1, metavar="[NAME=VALUE]...", callback=shared.read_pairs)
-def settings(slug: str, changes: dict[str, Any]) -> None:
-    """Show a competition's settings, or as its host change them.
-
-    An empty value clears a date.
-    """
-    from foldstack.settings import Settings
-
-    competition = foldstack.Client().competition(slug)
-    kinds = Settings.__annotations__
-    if changes:
-        cleared = [name for name, value in changes.items() if not value and kinds.get(name) is not str]
-        changes.update(dict.fromkeys(cleared))
-        competition.hosting.configure(**changes)
-    current = {name: competition.json[name] for name in kinds}
-    answer(current)
-    say_facts(competition.heading, current)
-
-
-@click.command(cls=Command)
-@shared.slug_argument
-@click.argument("entry_ids", nargs=-1, type=click.IntRange(0))
-@click.option("--clear", is_flag=True, help="Leave the choice to the public scores.")
-def final(slug: str, entry_ids: tuple[int, ...], clear: bool) -> None:
-    """List your team's entries, or pick the final ones."""
-    team = foldstack.Client().competition(slug).team
-    if entry_ids or clear:
-        team.pick_final(entry_ids)
-    entries = team.entries()
-    rows = entries.astype(object).where(entries.notna(), None).to_dict("records")
-    answer(rows)
-    say_table(rows, ENTRY_COLUMNS, "Your team has no entry yet.")
-
-
-@click.command(cls=Command)
-@shared.slug_argument
-@click.confirmation_option(prompt="Closing cannot be undone. Close it now?")
-@shared.wait_option
-@shared.timeout_option
-def close(slug: str, wait: bool, timeout: float | None) -> None:
-    """End a competition now, and publish its final ranking."""
-    competition = foldstack.Client().competition(slug).hosting.close()
-    report(competition.wait_until_closed(timeout) if wait else competition)
-
-
-COMMANDS = (create, download, invite, join, settings, final, close)
+COMMANDS = (create, download, *hosting.COMMANDS)

@@ -9,6 +9,8 @@ import click
 
 from foldstack.errors import FoldstackError
 from foldstack.wording import printable
+from foldstack_submissions.one_target import several_targets
+from foldstack_submissions.wording import join_names
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -30,6 +32,17 @@ def read_pairs(context: click.Context, parameter: click.Parameter, pairs: tuple[
     if any("=" not in pair for pair in pairs):
         raise click.BadParameter("Write each as NAME=VALUE.")
     return dict(pair.split("=", 1) for pair in pairs)
+
+
+def one_target(context: click.Context, parameter: click.Parameter, names: tuple[str, ...]) -> str | None:
+    """An option that is given twice would otherwise keep its last value in silence."""
+    if len(set(names)) > 1:
+        raise click.BadParameter(str(several_targets(names)))
+    return names[0] if names else None
+
+
+def joined_names(context: click.Context, parameter: click.Parameter, names: tuple[str, ...]) -> str | None:
+    return join_names(names) if len(names) > 1 else next(iter(names), None)
 
 
 def typed(value: str) -> Any:
@@ -64,8 +77,8 @@ _DATA_OPTIONS = (
     click.option("--test", type=FILE, help="The test rows."),
     click.option("--folds", type=FILE, help="Each training row's fold."),
     click.option("--sample", type=FILE, help="A sample submission, whose shape submission.csv takes."),
-    click.option("--target", "target_column", help="The target column."),
-    click.option("--id", "id_column", help="The id column."),
+    click.option("--target", "target_column", multiple=True, callback=one_target, help="The target column."),
+    click.option("--id", "id_column", multiple=True, callback=joined_names, help="The id column. Repeat it for two."),
     click.option("--task", type=TASKS),
     click.option("--metric", help="Such as rmse, mae, log_loss, roc_auc or accuracy."),
     click.option("--positive-class", help="By default, the last label in sorted order."),

@@ -4,30 +4,32 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from foldstack.folders import data_file
-from foldstack.offline.proposals import with_proposals
-from foldstack.packing import source_of
+from foldstack.offline.proposals import read_data, with_proposals
 from foldstack_stacking.metrics import DEFAULT_METRIC
 from foldstack_stacking.problems import Refusal
 from foldstack_stacking.truth import Array
-from foldstack_submissions import export
 from foldstack_submissions.bulk import Part
 from foldstack_submissions.columns import Sheet, same_partition
-from foldstack_submissions.dataset import Dataset, Setup, find_id, read_dataset
+from foldstack_submissions.dataset import Dataset, Setup, build_dataset, read_layout, with_folds
+from foldstack_submissions.identity import ids_of_predictions
+from foldstack_submissions.ids import IdIndex
 from foldstack_submissions.imported_folds import read_folds
 from foldstack_submissions.layout import Layout
-from foldstack_submissions.predictions import open_table, wanted_rows
-from foldstack_submissions.rows import align, read_ids
+from foldstack_submissions.predictions import open_table
+from foldstack_submissions.rows import align, wanted_rows
 from foldstack_submissions.tables import Hints, Source, Table, read_table
+from foldstack_submissions.wording import split_names
 
 DATA_FILES = {"train": "train", "test": "test", "folds": "folds", "sample": "sample_submission"}
-VOTERS = 15  # files consulted on the folds and the test rows, so that a faulty one is outvoted
+# Files are consulted on the folds and the test rows until some agree, so that a faulty one is outvoted.
+AGREEING = 3
+MAX_VOTERS = 15
 NEW_FOLDS = (
     "No file gave the folds, so the stack was validated on new ones, and its score may be a little kind. "
     "Give --folds, or add a fold column to the predictions."
@@ -52,47 +54,47 @@ def gather(
     data: Mapping[str, Path], settings: Mapping[str, Any], parts: Sequence[Part], scratch: Path
 ) -> tuple[Dataset, list[str]]:
     """The data set, and sentences on what had to be inferred."""
-    settings = with_proposals(data["train"], data.get("test"), settings)
+    files = read_data(data, settings)
+    settings = with_proposals(files, settings)
     setup = Setup(**{"metric": DEFAULT_METRIC[settings["task"]], **settings})
-    sources: dict[str, Any] = {role: source_of(path) for role, path in data.items()}
     notes = [f"Read {', '.join(map(str, data.values()))}. The target is '{setup.target_column}' ({setup.task})."]
-    if not {"test", "sample"} & data.keys() and (listing := _test_rows(sources["train"], setup, parts, scratch)):
-        sources["test"] = listing
-        notes.append(f"The test rows, and their order, were taken from {listing.name}.")
-    dataset = read_dataset(setup, **sources)
-    if dataset.layout.fold_scheme != "imported":
-        declared = list(islice(_declared_folds(dataset.layout, parts), VOTERS))
-        if declared:
-            folds = _as_file(dataset.layout, _commonest(declared), scratch)
-            dataset = read_dataset(setup, **sources, folds=folds)
-        notes.append("The folds are those that the prediction files declare." if declared else NEW_FOLDS)
+    tests = [part.test for part in parts if part.test]
+    lists_test_rows = files.has_test_rows or not tests
+    layout = read_layout(setup if lists_test_rows else _with_training_id(setup, files.train), files)
+    if layout.train_index.numbered:
+        notes.append(f"{files.train.name} has no ids, so its rows were numbered from 0.")
+    if not lists_test_rows:
+        name, index = _test_rows(layout, setup, tests)
+        layout = replace(layout, test_index=index)
+        notes.append(f"The test rows, and their order, were taken from {name}.")
+    if layout.fold_scheme != "imported":
+        declared = _agreed_folds(_declared_folds(layout, parts))
+        layout = layout if declared is None else with_folds(layout, setup, files.train, declared)
+        notes.append(NEW_FOLDS if declared is None else "The folds are those that the prediction files declare.")
+    dataset = build_dataset(setup, files, layout)
     return dataset, notes + [note.message for note in dataset.notes if note.code != "target_in_test"]
 
 
-def _test_rows(train: Source, setup: Setup, parts: Sequence[Part], scratch: Path) -> Source | None:
-    """A file of the ids that most test predictions cover."""
-    sources = [part.test for part in parts if part.test]
-    if not sources:
-        return None
-    id_column = find_id(read_table(train), None, setup)
-    listings = list(islice(_listings(sources, id_column), VOTERS))
-    if not listings:
-        raise Refusal.of("no_test_ids", "No test prediction file lists the test rows' ids. Give --test or --sample.")
-    ((length, _),) = Counter(table.n_rows for table in listings).most_common(1)
-    table = next(table for table in listings if table.n_rows == length)
-    ids = {id_column: table.text(table.require(id_column, "the id"))} if id_column else {"row": np.arange(length)}
-    with (scratch / "test.csv").open("wb") as file:
-        export.write_csv(ids, file)
-    return Source(table.name, scratch / "test.csv")
+def _with_training_id(setup: Setup, train: Table) -> Setup:
+    """The id that was named may be that of the test predictions alone."""
+    is_known = setup.id_column and any(map(train.find, [setup.id_column, *split_names(setup.id_column)]))
+    return setup if is_known else replace(setup, id_column=None)
 
 
-def _listings(sources: Iterable[Source], id_column: str | None) -> Iterator[Table]:
+def _test_rows(layout: Layout, setup: Setup, sources: Sequence[Source]) -> tuple[str, IdIndex]:
+    """The rows that most test predictions cover, and the file that they were taken from. Ids beat row numbers."""
+    listings: list[tuple[str, IdIndex]] = []
     for source in sources:
         with suppress(Refusal):  # the file is rejected later, with its reasons
-            table = read_table(source, Hints([id_column or "id"], side="test"))
-            if id_column:
-                read_ids(table, table.require(id_column, "the id"))
-            yield table
+            table = read_table(source, Hints([*layout.id_columns("oof"), layout.target_column], side="test"))
+            listings.append((table.name, ids_of_predictions(table, layout, setup.id_column)))
+        votes = Counter(len(index) for _, index in listings if not index.numbered or layout.train_index.numbered)
+        if max(votes.values(), default=0) >= AGREEING or votes.total() >= MAX_VOTERS:
+            break
+    if not votes:
+        raise Refusal.of("no_test_ids", "No test prediction file lists the test rows' ids. Give --test or --sample.")
+    ((length, _),) = votes.most_common(1)
+    return min((listing for listing in listings if len(listing[1]) == length), key=lambda listing: listing[1].numbered)
 
 
 def _declared_folds(layout: Layout, parts: Iterable[Part]) -> Iterator[Array]:
@@ -105,17 +107,15 @@ def _declared_folds(layout: Layout, parts: Iterable[Part]) -> Iterator[Array]:
             yield sheet.alignment.arrange(read_folds(table, sheet.fold_columns), gap=-1)
 
 
-def _commonest(declared: Sequence[Array]) -> Array:
+def _agreed_folds(declared: Iterable[Array]) -> Array | None:
     """A tie goes to the folds that cover more rows, since the others may come from a file that was cut short."""
+    heard: list[Array] = []
 
     def support(folds: Array) -> tuple[int, int]:
-        return sum(same_partition(folds[:, 0] + 1, other[:, 0] + 1) for other in declared), (folds[:, 0] >= 0).sum()
+        return sum(same_partition(folds[:, 0] + 1, other[:, 0] + 1) for other in heard), (folds[:, 0] >= 0).sum()
 
-    return max(declared, key=support)
-
-
-def _as_file(layout: Layout, folds: Array, scratch: Path) -> Source:
-    truth = replace(layout.truth, folds=folds)
-    with (scratch / "folds.csv").open("wb") as file:
-        export.write_folds(replace(layout, truth=truth), file)
-    return Source("the predictions' fold column", scratch / "folds.csv")
+    for folds in declared:
+        heard.append(folds)
+        if support(folds)[0] >= AGREEING or len(heard) >= MAX_VOTERS:
+            break
+    return max(heard, key=support, default=None)

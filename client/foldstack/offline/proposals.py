@@ -5,23 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from foldstack.packing import source_of
-from foldstack_stacking.problems import Refusal
-from foldstack_submissions.names import plain
-from foldstack_submissions.preview import preview
-from foldstack_submissions.wording import quoted
+from foldstack_submissions.host_files import HostFiles, read_files
+from foldstack_submissions.targets import find_target, likely_task, propose_target
 
 
-def with_proposals(train: Path, test: Path | None, given: Mapping[str, Any]) -> dict[str, Any]:
+def read_data(paths: Mapping[str, Path], given: Mapping[str, Any]) -> HostFiles:
+    """`paths` are keyed by role: train, test, solution, folds and sample."""
+    sources = {role: source_of(path) for role, path in paths.items()}
+    return read_files(**sources, names=[given.get("target_column"), given.get("id_column")])
+
+
+def with_proposals(files: HostFiles, given: Mapping[str, Any]) -> dict[str, Any]:
     """The settings with a target and a task: those that the page for a new competition would propose."""
-    if "target_column" in given and "task" in given:
-        return dict(given)
-    seen = preview(source_of(train), source_of(test) if test else None)
-    target = given.get("target_column", seen["proposal"]["target_column"])
-    tasks = {column["name"]: column["task"] for column in seen["columns"]}
-    task = tasks.get(target) or next((task for name, task in tasks.items() if plain(name) == plain(target)), None)
-    if task is None:
-        message = (
-            f"{train.name} has no column {quoted([target])} to use as the target. Choose among {quoted([*tasks])}."
-        )
-        raise Refusal.of("column_not_found", message)
-    return {"target_column": target, "task": task, **given}
+    target = find_target(files, given["target_column"]) if "target_column" in given else propose_target(files)
+    return {"task": likely_task(files.train, target), **given, "target_column": target}

@@ -18,6 +18,8 @@ from foldstack_platform.competitions.schemas import (
 from foldstack_platform.rest.auth import ApiRequest
 from foldstack_platform.rest.schemas import BYTES, a_file, answers, given
 from foldstack_platform.teams.access import competitions_visible_to, get_competition
+from foldstack_submissions.one_target import only_target
+from foldstack_submissions.wording import join_names
 
 router = Router()
 
@@ -39,6 +41,10 @@ def create_competition(
     sample: File[UploadedFile | None] = None,
 ) -> Status:
     """Create a private competition, with you as its host. Poll it until its state is `ready`."""
+    # A field that is sent twice would otherwise keep its last value in silence.
+    form.target_column = only_target(request.POST.getlist("target_column"))
+    if len(id_columns := request.POST.getlist("id_column")) > 1:
+        form.id_column = join_names(id_columns)
     competition = creating.create_competition(
         actor=request.auth,
         slug=form.slug,
@@ -72,6 +78,12 @@ def delete_competition(request: ApiRequest, slug: str) -> Status:
 def close_now(request: ApiRequest, slug: str) -> Status:
     """Move the deadline to now. Poll until the phase is `closed`."""
     return Status(202, hosting.close_now(actor=request.auth, competition=get_competition(request.auth, slug)))
+
+
+@router.post("/competitions/{slug}/reopen", response=answers(CompetitionOut))
+def reopen_workspace(request: ApiRequest, slug: str) -> Competition:
+    """Open a closed workspace again, with no deadline. A hosted competition stays closed."""
+    return hosting.reopen_workspace(actor=request.auth, competition=get_competition(request.auth, slug))
 
 
 @router.get("/competitions/{slug}/audit", response=answers(list[EventOut]))

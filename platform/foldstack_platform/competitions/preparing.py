@@ -15,12 +15,15 @@ from foldstack_stacking.folds import fingerprint
 from foldstack_stacking.screen.references import train_references
 from foldstack_submissions import export
 from foldstack_submissions.dataset import Dataset, Setup, read_dataset
+from foldstack_submissions.wording import join_names
 
 
 def prepare_competition(competition: Competition, lease: Lease) -> None:
     with scratch_folder() as folder:
         sources = {file.role: source_of(file.file, file.name, folder) for file in competition.originals.all()}
-        dataset = read_dataset(Setup(**competition.setup), secret_seed=competition.secret_seed, **sources)
+        dataset = read_dataset(
+            Setup(**competition.setup), secret_seed=competition.secret_seed, hosted=competition.hosted, **sources
+        )
         files = _store_files(dataset, folder)
     references = _train_references(dataset)
     notes = [note.as_dict() for note in dataset.notes]
@@ -33,7 +36,7 @@ def prepare_competition(competition: Competition, lease: Lease) -> None:
 def _store_files(dataset: Dataset, folder: Path) -> dict[str, Any]:
     layout = dataset.layout
     layout.save(folder / "layout")
-    has_test = layout.test_ids is not None
+    has_test = layout.test_index is not None
     return {
         "layout_file": store_path(folder / "layout"),
         "train_csv": store_written(dataset.train_csv),
@@ -59,8 +62,14 @@ def _train_references(dataset: Dataset) -> list[ReferenceModel]:
 
 def _facts(dataset: Dataset) -> dict[str, Any]:
     layout, truth = dataset.layout, dataset.layout.truth
+    train = layout.train_index
+    test = train if layout.test_index is None else layout.test_index
+    has_own_test_id = (test.names, test.numbered) != (train.names, train.numbered)
     return {
-        "id_column": layout.id_column,
+        "id_column": join_names(train.names),
+        "test_id_column": join_names(test.names) if has_own_test_id else None,
+        "numbered": train.numbered,
+        "test_numbered": test.numbered,
         "target_column": layout.target_column,
         "classes": list(layout.classes),
         "features": [] if dataset.features is None else list(map(str, dataset.features.columns)),

@@ -9,6 +9,7 @@ from foldstack_platform.competitions.models import Competition
 from foldstack_platform.rest.schemas import Input, ProblemOut
 from foldstack_platform.teams.access import seat_of
 from foldstack_platform.teams.models import Membership
+from foldstack_platform.teams.notices import notices_for
 from foldstack_platform.teams.quotas import Quota, quota_of
 from foldstack_stacking.folds import SCHEMES
 from foldstack_stacking.truth import Task
@@ -23,7 +24,7 @@ class SetupIn(Schema):
     task: Task
     target_column: str
     metric: str | None = Field(None, description="By default RMSE or log loss.")
-    id_column: str | None = None
+    id_column: str | None = Field(None, description="Or several, separated by commas.")
     positive_class: str | None = Field(None, description="By default the last label in sorted order.")
     fold_scheme: str | None = Field(None, description=f"One of {', '.join(SCHEMES)}.")
     n_folds: int | None = Field(None, ge=2, le=100)
@@ -70,7 +71,8 @@ class CompetitionIn(SetupIn, SettingsIn):
 
 
 class FactsOut(Schema):
-    id_column: str
+    id_column: str = Field(description="Of the training rows. Several are separated by commas.")
+    test_id_column: str | None = Field(None, description="Of the test rows, where theirs is another.")
     target_column: str
     classes: list[str]
     features: list[str]
@@ -116,6 +118,7 @@ class CompetitionOut(CompetitionBrief, SettingsIn):
     greater_is_better: bool = Field(validation_alias="scorer.greater_is_better")
     closed_at: datetime | None
     problems: list[ProblemOut] = Field(description="Why it was rejected or, for hosts, remarks on its files.")
+    notices: list[ProblemOut] = Field(description="What your team should know or decide, such as an offer to merge.")
     facts: FactsOut | None
     downloads: list[str]
     you: SeatOut | None
@@ -137,6 +140,11 @@ class CompetitionOut(CompetitionBrief, SettingsIn):
     def resolve_problems(competition: Competition, context: dict[str, Any]) -> list[dict[str, Any]]:
         seat = competition.notes and seat_of(context["request"].auth, competition)
         return competition.notes if seat and seat.is_host else competition.problems
+
+    @staticmethod
+    def resolve_notices(competition: Competition, context: dict[str, Any]) -> list[dict[str, Any]]:
+        seat = seat_of(context["request"].auth, competition)
+        return [notice.as_dict() for notice in notices_for(seat)] if seat else []
 
     @staticmethod
     def resolve_quota(competition: Competition, context: dict[str, Any]) -> Quota | None:

@@ -12,6 +12,8 @@ from foldstack_platform.pages.forms import DroppedFile
 from foldstack_stacking.folds import MAX_FOLDS, MAX_REPEATS, SCHEMES
 from foldstack_stacking.metrics import METRICS
 from foldstack_stacking.truth import TASKS
+from foldstack_submissions.one_target import several_targets
+from foldstack_submissions.wording import join_names
 
 FILES = ("train", "test", "solution", "folds", "sample")
 IMPORTED = "imported"
@@ -20,6 +22,7 @@ SCHEME_LABELS = {"time": "Time-ordered", "holdout": "A single holdout"}
 COLUMN_FIELDS = {
     "target_column": "Choose a column",
     "id_column": "Find it, or number the rows",
+    "second_id_column": "None",
     "group_column": "None",
     "time_column": "None",
 }
@@ -59,6 +62,7 @@ class CreationForm(PreviewForm):
 
     target_column = _column("Target column", "What the models predict.", required=True)
     id_column = _column("Id column", "Joins uploads to their rows.")
+    second_id_column = _column("Second id column", "Where only two together tell the rows apart.")
     task = forms.ChoiceField(choices=[("", "Choose a task"), *((task, task.capitalize()) for task in TASKS)])
     metric = forms.ChoiceField(
         choices=[("", "The task's default"), *((name, metric.label) for name, metric in METRICS.items())],
@@ -95,6 +99,10 @@ class CreationForm(PreviewForm):
 
     def clean(self) -> None:
         data = self.cleaned_data
+        if len(targets := self.data.getlist("target_column")) > 1:  # type: ignore[attr-defined]
+            self.add_error("target_column", str(several_targets(targets)))
+        if data.get("second_id_column"):
+            data["id_column"] = join_names(filter(None, (data.get("id_column"), data["second_id_column"])))
         if data.get("slug") == "" and "title" in data:
             data["slug"] = slugify(data["title"])[:60]
             if not data["slug"]:

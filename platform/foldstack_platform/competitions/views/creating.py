@@ -50,7 +50,7 @@ def preview(request: PageRequest) -> HttpResponse:
     except Refusal as refusal:
         context: dict[str, Any] = {"form": CreationForm(), "problems": refusal.problems}
     else:
-        form = CreationForm(initial=seen["proposal"])
+        form = CreationForm(initial=seen["proposal"] | _id_fields(seen["id_columns"]))
         form.offer_columns([column["name"] for column in seen["columns"]])
         context = {
             "form": form,
@@ -60,6 +60,12 @@ def preview(request: PageRequest) -> HttpResponse:
             "task_of_column": {column["name"]: column["task"] for column in seen["columns"]},
         }
     return render(request, "competitions/setup.html", context)
+
+
+def _id_fields(names: list[str]) -> dict[str, str | None]:
+    """The form has room for two. More are left to be found again when the files are read."""
+    first, second, *_ = [*names, None, None] if len(names) <= 2 else [None, None]
+    return {"id_column": first, "second_id_column": second}
 
 
 def _look_at(files: dict[str, UploadedFile | None]) -> dict[str, Any]:

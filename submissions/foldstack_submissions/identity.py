@@ -1,0 +1,197 @@
+"""The ids that a host's files define. Training rows and test rows each have their own, of one column or several."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foldstack_stacking.problems import Problem, Refusal
+
+from .export import unused_name
+from .host_files import HostFiles
+from .id_columns import could_be_ids, has_fractions, holds_codes, is_row_counter, is_unique, numbers_in
+from .ids import IdIndex, joined
+from .layout import Layout
+from .names import is_fold_name, is_id_name, is_index_name, plain
+from .tables import Table
+from .wording import EXAMPLES, counted, examples, quoted, refuse_if, split_names
+
+# Date, shop and item make three. A file that shares more columns with the training file holds its features.
+MAX_ID_COLUMNS = 3
+# Pairs are tried one by one, so only among the first few columns that are named like ids.
+_MAX_PAIRED = 4
+
+
+def named_id_columns(files: HostFiles, option: str | None, target: str) -> list[str]:
+    """The columns that the host named, separated by commas. One side may lack them, and then has its own id."""
+    if not option:
+        return []
+    tables = [table for table in (files.train, files.test, files.solution, files.sample) if table]
+    names = [option] if any(table.find(option) for table in tables) else list(dict.fromkeys(split_names(option)))
+    if not any(_find_all(table, names) for table in tables):
+        for name in names or [option]:
+            files.train.require(name, "the id")
+    if target in map(files.train.find, names):
+        raise Refusal.of("id_is_target", f"{quoted([target])} cannot be both the id and the target. Choose again.")
+    return names
+
+
+def find_train_id(files: HostFiles, named: Sequence[str], target: str, reserved: Collection[str] = ()) -> list[str]:
+    """The training file's id columns. None means that its rows are numbered.
+
+    `reserved` are the group and the time, which can be part of an id but are not one alone.
+    """
+    train = files.train
+    if found := _find_all(train, named):
+        return found
+    keyed = [files.sample, files.solution, files.folds]
+    candidates = list(_candidates(train, [name for name in train.columns if name != target], keyed, reserved))
+    # Columns that name the test rows too are the likelier id.
+    if listing := files.test or files.solution or files.sample:
+        candidates.sort(key=lambda names: not _find_all(listing, names))
+    return _first_that_fits(train, candidates)
+
+
+def find_test_id(
+    files: HostFiles, named: Sequence[str], train_id: Sequence[str], target: str, reserved: Collection[str] = ()
+) -> tuple[Table, list[str]]:
+    """The file that lists the test rows, and its id columns. None means that the rows are numbered."""
+    test = files.test
+    listings = [test, files.sample] if test else [files.sample, files.solution]
+    tables = [table for table in listings if table and (test is None or table.n_rows == test.n_rows)]
+    for table in tables:
+        columns = [name for name in table.columns if name not in (table.find(target), table.find("Usage"))]
+        wider = _shared_key(table, columns, files.sample) if table is test else []
+        known = _find_all(table, named) or (wider if wider and is_unique(table, wider) else _find_all(table, train_id))
+        if known:
+            return table, known
+        keyed = [files.sample, files.solution] if table is test else []
+        candidates = [*_candidates(table, columns, keyed, reserved), *_own_first_column(table, columns, files)]
+        # A feature whose values happen to differ among the few test rows is no id.
+        candidates = [names for names in candidates if _is_telling(names, files)]
+        if found := _first_that_fits(table, candidates):
+            return table, found
+    return test or files.solution or tables[0], []
+
+
+def _is_telling(names: list[str], files: HostFiles) -> bool:
+    if len(names) > 1 or is_id_name(names[0]) or not files.train.find(names[0]):
+        return True
+    return is_index_name(names[0]) or bool(files.sample and files.sample.find(names[0]))
+
+
+def _own_first_column(table: Table, columns: list[str], files: HostFiles) -> list[list[str]]:
+    """A leading column that the training file lacks, with something after it to be the features or the label."""
+    first = next(iter(table.columns))
+    rest = [name for name in table.columns if name not in (first, table.find("Usage"))]
+    is_own = first in columns and table.has_header and not files.train.find(first) and (rest or table is files.test)
+    return [[first]] if is_own and could_be_ids(table, first) else []
+
+
+def _candidates(
+    table: Table, columns: list[str], keyed: Sequence[Table | None], reserved: Collection[str]
+) -> Iterator[list[str]]:
+    """What could be the id, the likeliest first.
+
+    `keyed` are the files that need an id and no feature, so that a column which they share gives it away.
+    """
+    others = [other for other in keyed if other and other.has_header]
+    single = [name for name in columns if name not in map(table.find, reserved) and not is_fold_name(name)]
+    shared = [name for name in single if any(other.find(name) for other in others)]
+    called_id = [name for name in single if plain(name) == "id"]
+    likely = [*called_id, *(name for name in [*shared, *single] if is_id_name(name) and could_be_ids(table, name))]
+    likely += [name for name in shared if could_be_ids(table, name) and not is_index_name(name)]
+    wider = [key for other in others if (key := _shared_key(table, columns, other))]
+    yield from ([name] for name in called_id)
+    yield from wider
+    yield from ([name] for name in dict.fromkeys(likely))
+    yield from ([name] for name in single[:1] if holds_codes(table, name))
+    yield from ([name] for name in single[:1] if is_row_counter(table, name))
+    paired = [name for name in columns if is_id_name(name) and not is_fold_name(name) and could_be_ids(table, name)]
+    yield from map(list, combinations(paired[:_MAX_PAIRED], 2))
+
+
+def _shared_key(table: Table, columns: list[str], other: Table | None) -> list[str]:
+    """The few columns, if more than one, that another file shares in order to name the same rows."""
+    if other is None or not other.has_header:
+        return []
+    shared = [name for name in map(table.find, other.columns) if name in columns and name is not None]
+    shared = [name for name in shared if not is_index_name(name) and not is_fold_name(name)]
+    if not 1 < len(shared) <= MAX_ID_COLUMNS or any(has_fractions(table, name) for name in shared):
+        return []
+    # Beside a whole id, a solution may carry the group and a folds file the time.
+    return [] if _has_plain_id(table, shared) else shared
+
+
+def _has_plain_id(table: Table, names: list[str]) -> bool:
+    return sum(map(is_id_name, names)) < len(names) and any(is_id_name(n) and is_unique(table, [n]) for n in names)
+
+
+def _first_that_fits(table: Table, candidates: Sequence[list[str]]) -> list[str]:
+    """A column called `id` that repeats is a fault to report, unless it is part of a wider id."""
+    called_id = next((names for names in candidates if len(names) == 1 and plain(names[0]) == "id"), [])
+    for names in candidates:
+        if set(called_id) <= set(names) and is_unique(table, names):
+            return names
+    return called_id
+
+
+def _find_all(table: Table, names: Sequence[str]) -> list[str]:
+    found = list(filter(None, map(table.find, names)))
+    return found if len(found) == len(names) else []
+
+
+def read_ids(table: Table, names: Sequence[str], taken: Collection[str] = ()) -> IdIndex:
+    """Ids that are present and each used once, or else row numbers under a name that is not `taken`."""
+    spare_name = unused_name("id", [*table.columns, *taken])
+    if not names:
+        return IdIndex.of_row_numbers(spare_name, table.n_rows)
+    columns = {name: table.text(name).combine_chunks() for name in names}
+    refuse_if(_faults(table, columns))
+    return IdIndex({spare_name if name.startswith("Unnamed: ") else name: ids for name, ids in columns.items()})
+
+
+def ids_of_predictions(table: Table, layout: Layout, option: str | None) -> IdIndex:
+    """The test rows' ids where only a file of predictions lists them. Only a name tells an id from a prediction."""
+    train = layout.train_index
+    names = _find_all(table, [] if train.numbered else train.names)
+    if not names and option:
+        names = [table.require(name, "the id") for name in split_names(option)]
+    if not names:
+        columns = [name for name in table.columns if is_id_name(name) and name != table.find(layout.target_column)]
+        names = _first_that_fits(table, list(_candidates(table, columns[: len(table.columns) - 1], (), ())))
+    return read_ids(table, names, taken=layout.feature_columns)
+
+
+def in_row_order(table: Table, names: Sequence[str], index: IdIndex) -> IdIndex:
+    """A sample's ids, for a test file that has none. If they are row numbers, they say which row each line is."""
+    numbers = numbers_in(table, names[0]) if len(names) == 1 else None
+    are_row_numbers = numbers is not None and numbers.min() in (0, 1) and np.ptp(numbers) == len(numbers) - 1
+    return index.take(np.argsort(numbers)) if numbers is not None and are_row_numbers else index
+
+
+def _faults(table: Table, columns: dict[str, pa.StringArray]) -> list[Problem]:
+    problems = []
+    blank = np.zeros(table.n_rows, bool)
+    for name, ids in columns.items():
+        empty = pc.equal(ids, "").to_numpy(zero_copy_only=False)
+        blank |= empty
+        if len(lines := np.flatnonzero(empty) + 1):
+            message = (
+                f"{table.name} has no {quoted([name])} in {counted(len(lines), 'row')}, first in row "
+                f"{lines[0]:,}. Give every row an id, and remove notes and totals."
+            )
+            problems.append(Problem("empty_ids", message, len(lines), examples(lines)))
+    keys = pa.table({f"id{at}": ids for at, ids in enumerate(columns.values())}).filter(~blank)
+    counts = keys.group_by(keys.column_names, use_threads=False).aggregate([([], "count_all")])
+    repeated = counts.filter(pc.greater(counts["count_all"], 1)).select(keys.column_names)
+    if repeated.num_rows:
+        shown = examples(joined(repeated[:EXAMPLES].columns).to_pylist())
+        message = (
+            f"{table.name} repeats {counted(repeated.num_rows, 'id')} in {quoted(list(columns))}, such as "
+            f"{quoted(shown)}. Make each id unique, or name the column or columns that tell the rows apart."
+        )
+        problems.append(Problem("repeated_ids", message, repeated.num_rows, shown))
+    return problems
