@@ -1,4 +1,7 @@
-"""Writing, reading and discarding stored files. A stored file never changes, and its name is never reused."""
+"""Writing, reading and discarding stored files. A stored file never changes, and its name is never reused.
+
+Uploads are kept compressed, which their name's suffix says. Every function here gives back the original bytes.
+"""
 
 import logging
 import mimetypes
@@ -9,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 from django.apps.registry import Apps
 from django.conf import settings
@@ -26,14 +29,15 @@ from foldstack_platform.outages import outage_behind
 from foldstack_submissions.limits import MAX_FILE_BYTES
 
 COPY_BYTES = 1 << 20
-STORED_NAME = re.compile(r"[0-9a-f]{2}/[0-9a-f]{32}")
+STORED_NAME = re.compile(r"[0-9a-f]{2}/[0-9a-f]{32}(\.[a-z]+)?")
+COMPRESSED = ".zst"
 
 log = logging.getLogger(__name__)
 
 
-def _store(content: File) -> str:
+def _store(content: File, suffix: str = "") -> str:
     name = uuid.uuid4().hex
-    return store.save(f"{name[:2]}/{name}", content)
+    return store.save(f"{name[:2]}/{name}{suffix}", content)
 
 
 def store_upload(upload: File | None) -> str:
@@ -49,17 +53,30 @@ def store_upload(upload: File | None) -> str:
     return _store(upload)
 
 
-def store_path(path: Path) -> str:
+def store_original(path: Path) -> str:
+    """Keep a user's file that is on disk already, such as one from an archive."""
     with path.open("rb") as file:
-        return _store(File(file))
+        return _store_compressed(File(file))
 
 
-def store_written(write: Callable[[BinaryIO], object]) -> str:
+def _store_compressed(original: File) -> str:
+    import pyarrow as pa  # on first use: it adds much to a web process that only shows pages
+
+    frames = (pa.compress(chunk, "zstd") for chunk in original.chunks(COPY_BYTES))
+    return store_written(lambda file: file.writelines(frames), COMPRESSED)
+
+
+def store_path(path: Path, suffix: str = "") -> str:
+    with path.open("rb") as file:
+        return _store(File(file), suffix)
+
+
+def store_written(write: Callable[[BinaryIO], object], suffix: str = "") -> str:
     """Store what `write` puts into the file that it is given."""
     with scratch_folder() as folder:
         with (folder / "file").open("wb") as file:
             write(file)
-        return store_path(folder / "file")
+        return store_path(folder / "file", suffix)
 
 
 @contextmanager
@@ -69,16 +86,38 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def copy_out(name: str, path: Path) -> Path:
-    store.copy_to(name, path)
+    if name.endswith(COMPRESSED):
+        with path.open("wb") as file:
+            file.writelines(_decompressed(store.stream(name)[0]))
+    else:
+        store.copy_to(name, path)
     return path
 
 
-def download(file: FieldFile, filename: str, content_type: str | None = None) -> FileResponse:
+def _decompressed(stored: IO[bytes]) -> Iterator[bytes]:
+    import pyarrow as pa
+
+    with stored, pa.CompressedInputStream(pa.PythonFile(stored, "r"), "zstd") as original:
+        yield from iter(partial(original.read, COPY_BYTES), b"")
+
+
+@contextmanager
+def open_stored(file: FieldFile) -> Iterator[BinaryIO]:
+    with scratch_folder() as folder, copy_out(str(file.name), folder / "copy").open("rb") as opened:
+        yield opened
+
+
+def download(file: FieldFile, filename: str, content_type: str | None = None) -> StreamingHttpResponse:
     name = found(file.name or None, "file")
-    return FileResponse(store.open(name), as_attachment=True, filename=filename, content_type=content_type)
+    stored, size = store.stream(name)
+    if name.endswith(COMPRESSED):
+        return download_streamed(_decompressed(stored), filename, content_type)
+    response = FileResponse(stored, as_attachment=True, filename=filename, content_type=content_type)
+    response["Content-Length"] = size
+    return response
 
 
-def download_upload(file: FieldFile, filename: str) -> FileResponse:
+def download_upload(file: FieldFile, filename: str) -> StreamingHttpResponse:
     """A user's own file, whose name must not choose how a browser treats it."""
     return download(file, filename, "application/octet-stream")
 

@@ -1,12 +1,14 @@
 """Scoring entries on hidden rows."""
 
-from foldstack_platform.competitions.data import load_labels
+from foldstack_platform.competitions.data import load_labels, load_layout
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.fields import finite
-from foldstack_platform.files.cache import load_array
+from foldstack_platform.files.cache import load_array, load_predictions
 from foldstack_platform.jobs.leases import Lease
 from foldstack_platform.leaderboards.models import Entry
 from foldstack_platform.leaderboards.publishing import publish_live
+from foldstack_platform.stacks.models import Stack
+from foldstack_stacking.scoring import decide_test
 from foldstack_stacking.truth import Array, HiddenLabels
 
 
@@ -16,13 +18,24 @@ def score_on(competition: Competition, labels: HiddenLabels | None, test: Array 
     return finite(competition.scorer.score(labels.y, test[labels.rows]))
 
 
-def test_predictions_of(entry: Entry) -> Array:
-    return load_array(entry.subject.test_array)
+def scored_predictions(entry: Entry) -> Array:
+    """Under a label metric a submission's threshold is tuned as a stack's is, so that like is compared with like."""
+    subject = entry.subject
+    if isinstance(subject, Stack):
+        return load_array(subject.test_array)
+    if entry.competition.scorer.needs != "labels":
+        return load_array(subject.test_array)
+    decided = decide_test(load_layout(entry.competition).truth, load_predictions(subject.oof_array, subject.test_array))
+    assert decided is not None
+    return decided
+
+
+test_predictions_of = scored_predictions
 
 
 def score_entry(entry: Entry, lease: Lease) -> None:
     competition = entry.competition
-    score = score_on(competition, load_labels(competition.public_labels), test_predictions_of(entry))
+    score = score_on(competition, load_labels(competition.public_labels), scored_predictions(entry))
     with lease.finishing():
         entry.finish(public_score=score)
         publish_live(competition)
