@@ -50,6 +50,11 @@ def test_another_encoding_is_read_and_named(desk, codec, name):
     assert table.remarks == ([f"Read file.csv as {name}, since it is not UTF-8."] if name else [])
 
 
+@pytest.mark.parametrize("content", [b"", "".encode("utf-8-sig"), "".encode("utf-16"), b"\r\n"])
+def test_a_file_with_no_text_is_called_empty(desk, content):
+    assert "empty_file" in refusal(read_table, desk.file(content))
+
+
 def test_text_in_no_known_encoding_is_refused_rather_than_garbled(desk):
     problems = refusal(read_table, desk.file("id,message\n1,こんにちは、世界。\n".encode("shift_jis")))
     assert "UTF-8" in problems["unknown_format"].message

@@ -68,6 +68,12 @@ def read_prediction(request: ApiRequest, prediction_id: Id) -> Prediction:
     return get_run(request.auth, Prediction, prediction_id)
 
 
+@router.post("/predictions/{prediction_id}/cancel", response=answers(PredictionOut))
+def cancel_prediction(request: ApiRequest, prediction_id: Id) -> Prediction:
+    """Stop it, whether it waits or runs. It becomes `rejected`, with the problem `cancelled`."""
+    return requests.cancel_run(actor=request.auth, run=get_run(request.auth, Prediction, prediction_id))
+
+
 @router.get("/predictions/{prediction_id}/predictions.csv", **a_file())
 def download_prediction(request: ApiRequest, prediction_id: Id) -> FileResponse:
     return requests.download_result(get_run(request.auth, Prediction, prediction_id))
@@ -75,7 +81,7 @@ def download_prediction(request: ApiRequest, prediction_id: Id) -> FileResponse:
 
 @router.post("/stacks/{stack_id}/boundaries", response=answers(BoundaryOut, 202))
 def draw_boundary(request: ApiRequest, stack_id: Id, body: BoundaryIn) -> Status:
-    """Draw the stack and its leading members over two numeric features."""
+    """Draw the stack and its best members over two numeric features."""
     stack = get_stack(request.auth, stack_id)
     return Status(202, requests.request_boundary(actor=request.auth, stack=stack, **body.model_dump()))
 
@@ -83,6 +89,12 @@ def draw_boundary(request: ApiRequest, stack_id: Id, body: BoundaryIn) -> Status
 @router.get("/boundaries/{boundary_id}", response=answers(BoundaryOut))
 def read_boundary(request: ApiRequest, boundary_id: Id) -> Boundary:
     return get_run(request.auth, Boundary, boundary_id)
+
+
+@router.post("/boundaries/{boundary_id}/cancel", response=answers(BoundaryOut))
+def cancel_boundary(request: ApiRequest, boundary_id: Id) -> Boundary:
+    """Stop it, whether it waits or runs. It becomes `rejected`, with the problem `cancelled`."""
+    return requests.cancel_run(actor=request.auth, run=get_run(request.auth, Boundary, boundary_id))
 
 
 @router.get("/boundaries/{boundary_id}/boundary.png", **a_file("image/png"))

@@ -77,9 +77,11 @@ def draw_boundary(boundary: Boundary, lease: Lease) -> None:
     grid = make_grid(features, boundary.x, boundary.y)
     stack = _runnable(boundary)
     members = stack.ask_members(grid.rows, lease)
-    leading = sorted(members, key=lambda key: -abs(stack.weights[key]))[:MEMBERS_DRAWN]
+    # Not by weight: a linear stack may give its worst member a large negative one.
+    sign = -1 if layout.metric.greater_is_better else 1
+    best = sorted(members, key=lambda key: sign * (stack.members[key].cv_score or 0))[:MEMBERS_DRAWN]
     title = boundary.stack.name + (", trainable members" if boundary.trainable_only else "")
-    panels = [(title, stack.model.predict(members, grid.rows)), *((key, members[key]) for key in leading)]
+    panels = [(title, stack.model.predict(members, grid.rows)), *((key, members[key]) for key in best)]
     result = store_written(partial(draw, grid, panels, features, layout))
     with lease.finishing():
         boundary.finish(result_file=result, **stack.facts)

@@ -1,16 +1,18 @@
 """The job that trains one fold, and the use of kept models. Both run the model in a subprocess."""
 
 from collections.abc import Callable
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 from django.conf import settings
+from django.utils import timezone
 
 from foldstack_platform.competitions.data import load_frame, load_layout
 from foldstack_platform.files.cache import local_copy, store_array
 from foldstack_platform.files.storage import store_written
-from foldstack_platform.jobs.leases import Lease, LeaseLost
-from foldstack_platform.jobs.models import Progress
+from foldstack_platform.jobs.leases import Lease, LeaseLost, due_jobs
+from foldstack_platform.jobs.models import Job, Progress
 from foldstack_platform.submissions.models import Submission
 from foldstack_platform.training.models import Fit, KeptModel, Output, Training
 from foldstack_platform.training.tables import all_features
@@ -22,6 +24,9 @@ from foldstack_submissions.models.libraries import installed_libraries
 from foldstack_submissions.models.model import Model, from_catalogue, from_file
 from foldstack_submissions.models.training import Runner
 from foldstack_submissions.sandbox.process import Monitor
+
+# Kept models answer within seconds. It takes an endless predict(), a huge table or training again to pass this.
+SHORT_JOB = timedelta(seconds=30)
 
 
 def train_fit(fit: Fit, lease: Lease) -> None:
@@ -48,6 +53,7 @@ def train_fit(fit: Fit, lease: Lease) -> None:
 
 def predict_member(training: Training, rows: pd.DataFrame, lease: Lease) -> Array:
     """The mean prediction of its fitted models. One that is not kept for these libraries is trained again."""
+    give_way_if_slow(lease)
     runner = _runner(lease)
     fits = [fit for fit in training.fits.defer("log") if predicts_new_rows(fit.fold, training.test_from)]
     stored = KeptModel.objects.filter(fit__in=fits)
@@ -58,6 +64,16 @@ def predict_member(training: Training, rows: pd.DataFrame, lease: Lease) -> Arra
         goal = Goal.of(load_layout(training.submission.competition).truth)
         total = total + len(kept) * runner.predict_rows(_model(training), contents, rows, goal)
     return np.asarray(total) / len(fits)
+
+
+def give_way_if_slow(lease: Lease) -> None:
+    """A prediction that turns out to be long must not hold up short ones. It starts again in training's queue."""
+    job = lease.job
+    if job.priority != Job.Priority.AWAITED or not job.started_at or timezone.now() - job.started_at < SHORT_JOB:
+        return
+    if due_jobs(job.queue).filter(priority=Job.Priority.AWAITED).exists():
+        lease.demote()
+        raise LeaseLost
 
 
 def _retrain(fit: Fit, rows: pd.DataFrame, runner: Runner, lease: Lease) -> Array:
@@ -96,5 +112,6 @@ def _runner(lease: Lease, on_log: Callable[[str], object] = lambda log: None) ->
     def check_lease() -> None:
         if not lease.is_held():
             raise LeaseLost
+        give_way_if_slow(lease)
 
     return Runner(settings.MODEL_LIMITS, (settings.HOME,), Monitor(check_lease, on_log))

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django import forms
+from django.utils.text import capfirst
 
 from foldstack_platform.training.models import Training
 from foldstack_submissions.models.catalogue import Entry
@@ -64,6 +65,7 @@ def _field(parameter: Parameter) -> forms.Field:
     if parameter.choices:
         return forms.ChoiceField(choices=[(choice, choice) for choice in parameter.choices], **shared)
     number: Any = forms.IntegerField if isinstance(parameter.default, int) else forms.FloatField
+    shared["help_text"] += f" {capfirst(parameter.expected)}."
     return number(min_value=parameter.low, max_value=parameter.high, **shared)
 
 

@@ -8,17 +8,17 @@ from django.core.files import File
 from foldstack_platform.accounts.models import User
 from foldstack_platform.competitions.data import load_layout
 from foldstack_platform.competitions.models import Competition
-from foldstack_platform.errors import Conflict, TooMany, storable, validate
+from foldstack_platform.errors import Conflict, TooMany, one_line, validate
 from foldstack_platform.files.storage import discard, store_upload
 from foldstack_platform.jobs.models import UNSUCCESSFUL, Progress
 from foldstack_platform.jobs.queue import enqueue
-from foldstack_platform.submissions.changes import require_author
 from foldstack_platform.submissions.intake import take_in
 from foldstack_platform.submissions.models import Submission
 from foldstack_platform.submissions.queries import get_submission
-from foldstack_platform.teams.access import locked, require_competitor, require_member
+from foldstack_platform.teams.access import locked, require_competitor
 from foldstack_platform.training.models import Fit, Training
 from foldstack_platform.training.queries import training_of
+from foldstack_platform.training.requests import require_may_cancel
 from foldstack_platform.training.tables import require_features, sample_features
 from foldstack_platform.training.workers import code_refusal, worker_libraries
 from foldstack_stacking.problems import Problem, Refusal
@@ -82,7 +82,7 @@ def _describe(
         return chosen.kind
     if parameters:
         raise Refusal.of("bad_parameter", "Parameters are for built-in models. Set a file's own inside it.")
-    training.model_name = storable(model.name or "")
+    training.model_name = one_line(model.name or "")
     kind = file_kind(training.model_name, model.read(HEAD_BYTES), model.size)
     if refusal := code_refusal(competition):
         raise refusal
@@ -119,8 +119,7 @@ def train_starters(*, actor: User, competition: Competition) -> list[Submission]
 def cancel_training(*, actor: User, submission: Submission) -> Submission:
     with locked(submission.competition) as competition:
         submission = get_submission(actor, submission.pk)
-        if not require_member(actor, competition).is_host:
-            require_author(actor, submission)
+        require_may_cancel(actor, competition, submission)
         training = training_of(submission)
         if not submission.pending:
             raise Conflict.of("not_running", "Its training has already ended. You can withdraw it instead.")

@@ -1,12 +1,14 @@
 from collections.abc import Iterable
 from functools import cached_property
+from typing import ClassVar
 
 from django.conf import settings
 from django.db import models
 
 from foldstack_platform.fields import StrictJSONField
-from foldstack_platform.jobs.models import PENDING, Job, Processed, Progress
+from foldstack_platform.jobs.models import PENDING, UNSUCCESSFUL, Job, Processed, Progress
 from foldstack_platform.jobs.queue import cancel, enqueue
+from foldstack_platform.jobs.waiting import why_waiting
 from foldstack_platform.stacks.models import Stack
 from foldstack_platform.submissions.models import Submission
 from foldstack_stacking.problems import Problem
@@ -52,12 +54,21 @@ class Training(models.Model):
         fit = (self.fits.filter(pk__in=failed) if failed else self.fits).exclude(log="").last()
         return f"[{fit.label}]\n{fit.log}" if fit else ""
 
+    @property
+    def jobs(self) -> models.QuerySet[Job]:
+        """Those of its unfinished fits, and the one that assembles them."""
+        fits = models.Q(kind="fit", subject_id__in=self.fits.filter(progress__in=PENDING).values("pk"))
+        return Job.objects.filter(fits | models.Q(kind="assemble", subject_id=self.submission_id))
+
+    @property
+    def waiting(self) -> str:
+        """Why no worker is on it. Empty while one is, and once it has ended."""
+        return why_waiting(self.jobs)
+
     def stop(self, progress: Progress, problems: Iterable[Problem]) -> None:
         """End the submission and whatever of it still runs. Call it under the competition's lock."""
-        unfinished = self.fits.filter(progress__in=PENDING)
-        cancel(Job.objects.filter(kind="fit", subject_id__in=unfinished.values("pk")))
-        cancel(Job.objects.filter(kind="assemble", subject_id=self.submission_id))
-        unfinished.update(progress=Progress.REJECTED)
+        cancel(self.jobs)
+        self.fits.filter(progress__in=PENDING).update(progress=Progress.REJECTED)
         Output.objects.filter(fit__training=self).delete()
         KeptModel.objects.filter(fit__training=self).delete()
         self.submission.finish(progress, problems)
@@ -85,7 +96,9 @@ class Fit(Processed):
 
     @property
     def state(self) -> str:
-        return "stopped" if self.progress == Progress.REJECTED and not self.problems else self.progress
+        """A fit is stopped, rather than rejected or failed, when nothing was wrong with the fit itself."""
+        blameless = all(problem["code"] == "cancelled" for problem in self.problems)
+        return "stopped" if self.progress in UNSUCCESSFUL and blameless else self.progress
 
     def finish(self, progress: Progress = Progress.DONE, problems: Iterable[Problem] = (), **results: object) -> None:
         """However a fit ends, be it by the sweeper giving up on it, its submission moves on."""
@@ -105,6 +118,7 @@ class Fit(Processed):
         super().reopen()
         submission = self.training.submission
         submission.reopen()
+        self.training.fits.update(log="", fit_seconds=None, predict_seconds=None)
         for other in self.training.fits.exclude(pk=self.pk):
             Processed.reopen(other)
             enqueue("fit", other, competition_id=submission.competition_id, team_id=submission.team_id)
@@ -129,6 +143,8 @@ class KeptModel(models.Model):
 class StackRun(Processed):
     """Applies a stack of trained models to rows that it has not seen."""
 
+    job_kind: ClassVar[str]
+
     stack = models.ForeignKey(Stack, models.CASCADE, related_name="%(class)s_runs")
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     trainable_only = models.BooleanField(default=False)  # refit the stack without its prediction files
@@ -144,8 +160,23 @@ class StackRun(Processed):
     def state(self) -> str:
         return self.progress
 
+    @property
+    def shown_state(self) -> str:
+        return "cancelled" if any(problem["code"] == "cancelled" for problem in self.problems) else self.state
+
+    @property
+    def jobs(self) -> models.QuerySet[Job]:
+        return Job.objects.filter(kind=self.job_kind, subject_id=self.pk)
+
+    @property
+    def waiting(self) -> str:
+        """Why no worker is on it. Empty while one is, and once it has ended."""
+        return why_waiting(self.jobs) if self.pending else ""
+
 
 class Prediction(StackRun):
+    job_kind = "predict"
+
     rows_file = models.FileField()
     rows_name = models.CharField(max_length=255)
     n_rows = models.PositiveIntegerField(null=True)
@@ -153,5 +184,7 @@ class Prediction(StackRun):
 
 
 class Boundary(StackRun):
+    job_kind = "boundary"
+
     x = models.TextField()
     y = models.TextField()

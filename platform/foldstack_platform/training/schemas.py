@@ -9,6 +9,7 @@ from foldstack_submissions.models.catalogue import Entry
 from foldstack_submissions.models.parameters import Parameter
 
 State = Literal["queued", "running", "done", "rejected", "failed"]
+WAITING = "Why no worker is on it. Empty while one is, and once it has ended."
 
 
 class ParameterOut(Schema):
@@ -49,6 +50,7 @@ class TrainingOut(Schema):
     model_name: str
     test_from: Literal["folds", "refit"]
     fits: list[FitOut] = Field(validation_alias="steps")
+    waiting: str = Field(description=WAITING)
     log: str = Field(description="Of the fit that failed, or else of the latest that printed anything.")
 
 
@@ -60,6 +62,7 @@ class WeightOut(Schema):
 class RunOut(Schema):
     id: int
     state: State
+    waiting: str = Field(description=WAITING)
     stack_id: int
     created_at: datetime
     problems: list[ProblemOut]

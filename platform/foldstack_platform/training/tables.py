@@ -58,3 +58,17 @@ def numeric_features(competition: Competition) -> list[str]:
         return []
     schema = pq.read_schema(local_copy(competition.features_file))
     return [field.name for field in schema if pa.types.is_integer(field.type) or pa.types.is_floating(field.type)]
+
+
+def varying_features(competition: Competition) -> list[str]:
+    """The numeric features that hold more than one value, by the Parquet file's own statistics."""
+    numeric = numeric_features(competition)
+    if not numeric:
+        return []
+    metadata = pq.read_metadata(local_copy(competition.features_file))
+    extremes: dict[str, set[float]] = {name: set() for name in numeric}
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for column in map(group.column, range(group.num_columns)):
+            if column.path_in_schema in extremes and column.is_stats_set and column.statistics.has_min_max:
+                extremes[column.path_in_schema] |= {column.statistics.min, column.statistics.max}
+    return [name for name in numeric if len(extremes[name]) > 1]

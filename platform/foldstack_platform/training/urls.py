@@ -8,4 +8,6 @@ urlpatterns = [
     path("submissions/<int:submission_id>/cancel/", views.cancel_training, name="submission_cancel"),
     path("stacks/<int:stack_id>/predict/", views.stack_predict, name="stack_predict"),
     path("stacks/<int:stack_id>/boundary/", views.stack_boundary, name="stack_boundary"),
+    path("predictions/<int:prediction_id>/cancel/", views.cancel_prediction, name="prediction_cancel"),
+    path("boundaries/<int:boundary_id>/cancel/", views.cancel_boundary, name="boundary_cancel"),
 ]

@@ -9,20 +9,22 @@ from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_http_methods, require_POST
 
+from foldstack_platform.competitions.models import Competition
 from foldstack_platform.errors import found
 from foldstack_platform.pages.forms import refusals_into, status_for
 from foldstack_platform.pages.helpers import PageRequest, render_tab, seat_in
 from foldstack_platform.stacks.models import Stack
 from foldstack_platform.stacks.queries import get_stack, require_published
 from foldstack_platform.submissions.queries import get_submission
-from foldstack_platform.teams.access import require_data_access, require_member
+from foldstack_platform.teams.access import require_competitor, require_data_access, require_member
 from foldstack_platform.teams.quotas import quota_of
 from foldstack_platform.training import intake, requests
 from foldstack_platform.training.forms import AxesForm, CatalogueForm, FileForm, RowsForm
 from foldstack_platform.training.models import Boundary, Prediction
-from foldstack_platform.training.queries import R, reach_of, runs_visible_to
-from foldstack_platform.training.tables import numeric_features
+from foldstack_platform.training.queries import R, get_run, reach_of, runs_visible_to
+from foldstack_platform.training.tables import varying_features
 from foldstack_platform.training.workers import offer_for
+from foldstack_stacking.problems import Refusal
 
 RUNS_SHOWN = 10
 EXAMPLE = """\
@@ -53,12 +55,21 @@ def train(request: PageRequest, slug: str) -> HttpResponse:
             return redirect("submission", submission.pk)
     context = {
         "offer": offer,
+        "barred": _why_barred(request, competition),
         "built_in": built_in,
         "own": own,
         "quota": quota_of(seat.team),
         "example": EXAMPLE.format(kind="regressor" if competition.task == "regression" else "classifier"),
     }
     return render_tab(request, "training/train.html", seat, context, status_for(form))
+
+
+def _why_barred(request: PageRequest, competition: Competition) -> Refusal | None:
+    try:
+        require_competitor(request.user, competition)
+    except Refusal as refusal:
+        return refusal
+    return None
 
 
 @login_required
@@ -88,8 +99,22 @@ def stack_predict(request: PageRequest, stack_id: int) -> HttpResponse:
 @form_page
 def stack_boundary(request: PageRequest, stack_id: int) -> HttpResponse:
     stack = get_stack(request.user, stack_id)
-    form = AxesForm(numeric_features(stack.competition), request.POST if request.method == "POST" else None)
+    form = AxesForm(varying_features(stack.competition), request.POST if request.method == "POST" else None)
     return _run_page(request, stack, form, Boundary, requests.request_boundary, "training/boundary.html")
+
+
+@login_required
+@require_POST
+def cancel_prediction(request: PageRequest, prediction_id: int) -> HttpResponse:
+    run = requests.cancel_run(actor=request.user, run=get_run(request.user, Prediction, prediction_id))
+    return redirect("stack_predict", run.stack_id)
+
+
+@login_required
+@require_POST
+def cancel_boundary(request: PageRequest, boundary_id: int) -> HttpResponse:
+    run = requests.cancel_run(actor=request.user, run=get_run(request.user, Boundary, boundary_id))
+    return redirect("stack_boundary", run.stack_id)
 
 
 def _run_page(

@@ -78,6 +78,10 @@ class Table:
         return self._numbers[name]
 
 
+def empty_file(name: str) -> Refusal:
+    return Refusal.of("empty_file", f"{name} is empty. Save it again, and check its size.")
+
+
 def named_columns(names: list[str], columns: list[Column]) -> dict[str, Column]:
     """Give every column a name of its own, the way pandas does."""
     named: dict[str, Column] = {}

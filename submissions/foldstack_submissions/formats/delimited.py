@@ -1,5 +1,6 @@
 """CSV and its relatives, as pandas, R, NumPy and spreadsheets write them."""
 
+import codecs
 import csv
 import io
 import re
@@ -18,7 +19,7 @@ from ..cells import Column
 from ..names import plain
 from ..wording import counted, examples, quoted
 from . import grid
-from .base import Hints, Source, Table
+from .base import Hints, Source, Table, empty_file
 
 ENCODINGS = {
     "utf-8": "UTF-8",
@@ -53,7 +54,7 @@ def read_delimited(source: Source, hints: Hints) -> Table:
     rows, ends = _first_rows(head, delimiter)
     width = _usual_width(rows)
     if not width:
-        raise Refusal.of("empty_file", f"{source.name} is empty. Save it again, and check its size.")
+        raise empty_file(source.name)
     at = grid.find_top(rows, width, hints) if lone_header is None else lone_header
     width = _usual_width(rows[at + 1 :]) or len(rows[at])
     _check_size(source.name, data, width)
@@ -72,9 +73,12 @@ def read_delimited(source: Source, hints: Hints) -> Table:
 
 def _as_utf8(source: Source) -> tuple[bytes, str]:
     """The text as UTF-8, and the name of the encoding that it came in."""
+    data = source.path.read_bytes()
+    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE):
+        raise empty_file(source.name)
     # It obeys a byte order mark, and else takes the first of these that decodes. A detector that goes by statistics
     # would take some valid UTF-8 for Windows-1252.
-    text = UnicodeDammit(source.path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     if text.original_encoding not in ENCODINGS or text.contains_replacement_characters:
         raise _not_text(source.name)
     return (text.unicode_markup or "").encode(), ENCODINGS[text.original_encoding]

@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import IO
 
-from foldstack_stacking.problems import Refusal
-
 from .. import cells, limits
 from ..names import side_of
 from ..wording import counted, quoted
 from . import grid
 from .archives import BLOCK_BYTES, open_zip
-from .base import Hints, Source, Table, choose_sheet
+from .base import Hints, Source, Table, choose_sheet, empty_file
 
 _REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,7})(\d{1,10})["']""")
 # A cell or a row with a format and nothing inside: <c r="A9" s="1"/>, or <row r="9"></row>.
@@ -35,7 +33,7 @@ def read_workbook(source: Source, hints: Hints) -> Table:
         sheet = choose_sheet(source.name, lengths, hints)
         rows = [[_as_typed(cell) for cell in row] for row in open_sheet(sheet).to_python()]
     if not any(map(grid.filled, rows)):
-        raise Refusal.of("empty_file", f"{source.name} is empty. Save it again, and check its size.")
+        raise empty_file(source.name)
     at = grid.find_top(rows[: grid.SAMPLE_ROWS], len(rows[0]), hints)
     body = [cells.text_column([row[place] for row in rows[at + 1 :]]) for place in range(len(rows[0]))]
     table = grid.build_table(source.name, f"the sheet {quoted([sheet])}", rows[at], body, hints)
