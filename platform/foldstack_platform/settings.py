@@ -9,7 +9,9 @@ from urllib.parse import quote, urlsplit
 import dj_database_url
 from csp.constants import NONE, SELF
 
+from foldstack_platform.environment import SWITCH, choice
 from foldstack_platform.home import open_home, secret_key
+from foldstack_platform.operations.probes import PROBE_PATHS
 from foldstack_stacking import charts
 from foldstack_submissions.sandbox.limits import Limits
 
@@ -32,7 +34,7 @@ TRUSTED_PROXY = env("FOLDSTACK_TRUSTED_PROXY") or ("127.0.0.1" if BEHIND_TLS els
 if BEHIND_TLS:
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
-    SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$"]  # probes and scrapers go round the proxy
+    SECURE_REDIRECT_EXEMPT = [PROBE_PATHS]
     SECURE_HSTS_SECONDS = 180 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
@@ -62,6 +64,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "foldstack_platform.arrival.stamp_arrival",
+    "foldstack_platform.operations.probes.accept_any_host",
     "foldstack_platform.operations.traffic.record_traffic",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -186,18 +189,19 @@ ACCOUNT_RATE_LIMITS = {
     "reset_password": "300/m/ip,5/m/key",
     "reset_password_from_key": "300/m/ip",
 }
-OPEN_SIGNUP = env("FOLDSTACK_OPEN_SIGNUP") == "1"
+OPEN_SIGNUP = choice("FOLDSTACK_OPEN_SIGNUP", SWITCH, "off")
 
 # Mail is optional: invitations are links.
 EMAIL_HOST = env("FOLDSTACK_EMAIL_HOST", "")
 EMAIL_PORT = int(env("FOLDSTACK_EMAIL_PORT", "587"))
 EMAIL_HOST_USER = env("FOLDSTACK_EMAIL_USER", "")
 EMAIL_HOST_PASSWORD = env("FOLDSTACK_EMAIL_PASSWORD", "")
-EMAIL_USE_TLS = env("FOLDSTACK_EMAIL_TLS", "1") == "1"
+_mail_tls = choice("FOLDSTACK_EMAIL_TLS", {**SWITCH, "implicit": "implicit"}, "on")
+EMAIL_USE_SSL = _mail_tls == "implicit" or (bool(_mail_tls) and EMAIL_PORT == 465)  # TLS from the first byte
+EMAIL_USE_TLS = bool(_mail_tls) and not EMAIL_USE_SSL  # STARTTLS
 EMAIL_TIMEOUT = 20
 DEFAULT_FROM_EMAIL = env("FOLDSTACK_EMAIL_FROM", "foldstack@localhost")
-if not EMAIL_HOST:
-    EMAIL_BACKEND = "django.core.mail.backends.dummy.EmailBackend"
+EMAIL_BACKEND = "foldstack_platform.mail.Backend" if EMAIL_HOST else "django.core.mail.backends.dummy.EmailBackend"
 
 NINJA_PAGINATION_CLASS = "foldstack_platform.rest.pagination.Pagination"
 NINJA_PAGINATION_PER_PAGE = 100

@@ -1,15 +1,11 @@
 """The email that tells each member what the night, or the close, changed."""
 
-import logging
-
 from django.conf import settings
-from django.core.mail import send_mass_mail
+from django.core.mail import get_connection, send_mass_mail
 from django.template.loader import render_to_string
 
 from foldstack_platform.leaderboards.models import Leaderboard
 from foldstack_platform.stacks.queries import current_stack
-
-log = logging.getLogger(__name__)
 
 
 def send_digests(board: Leaderboard) -> None:
@@ -29,7 +25,4 @@ def send_digests(board: Leaderboard) -> None:
             "site": settings.PUBLIC_URL,
         }
         messages.append((subject, render_to_string("leaderboards/digest.txt", context), None, [seat.user.email]))
-    try:
-        send_mass_mail(messages)
-    except OSError as error:  # the leaderboard is published whether or not the mail server is up
-        log.warning("Could not send the digest of %s: %s", competition.slug, error)
+    send_mass_mail(messages, connection=get_connection(wait=True))
