@@ -1,5 +1,6 @@
 import pytest
 from django.utils import timezone
+from django.utils.html import strip_tags
 
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.jobs.leases import MAX_ATTEMPTS, LeaseLost, claim
@@ -75,3 +76,21 @@ def test_retrying_one_fold_brings_back_the_whole_training(host, administrator):
     assert (press(administrator, second, "retry"), press(administrator, first, "retry")) == (409, 302)
     run_jobs("train", "score")
     assert host.get(f"/submissions/{queued['id']}")["state"] == "accepted"
+
+
+def test_job_names_its_model_and_author_and_links_only_where_the_page_opens(host, administrator):
+    host.create(Toy(features=True), n_folds=2)
+    queued = host.call("POST", "/competitions/toy/submissions", form={"name": "my forest", "catalogue": "linear"})
+    link = f'href="/submissions/{queued["id"]}/"'
+    outside = administrator.browser.get(PAGE)
+    assert "Train my forest, fold 1" in " ".join(strip_tags(outside.text).split())
+    assert ", for host" in outside.text and link not in outside.text
+    host.invite(administrator)
+    assert link in administrator.browser.get(PAGE).text
+
+
+def test_buttons_return_to_the_same_filter(queued, administrator):
+    job = give_up("broken")
+    button = f"{PAGE}{job.pk}/retry/?state=failed"
+    assert button in administrator.browser.get(PAGE, {"state": "failed"}).text
+    assert administrator.browser.post(button).url == f"{PAGE}?state=failed"

@@ -21,7 +21,7 @@ def open_accounts(kept: Path) -> tuple[dict[str, str], str]:
     printed: dict[str, list[str]] = {}
     try:
         with ThreadPoolExecutor(2) as pool:
-            list(pool.map(lambda name: printed.update({name: _run_user_command("add", name)}), missing))
+            list(pool.map(lambda name: printed.update({name: _add_user(name)}), missing))
     finally:
         # A token is printed only once, so keep those of an interrupted run too.
         tokens |= {name: lines[-1] for name, lines in printed.items()}
@@ -29,6 +29,10 @@ def open_accounts(kept: Path) -> tuple[dict[str, str], str]:
             file.write(json.dumps(tokens).encode())
     password = next(line for line in reset or printed[HOST] if line.startswith(PASSWORD_LINE))
     return tokens, password.removeprefix(PASSWORD_LINE)
+
+
+def _add_user(name: str) -> list[str]:
+    return _run_user_command("add", name, *["--admin"] * (name == HOST))  # so that the demo shows the jobs page
 
 
 def _run_user_command(*arguments: str) -> list[str]:
