@@ -7,6 +7,8 @@ from django.conf import settings
 
 from foldstack_stacking.problems import Refusal
 
+DRAIN_SECONDS = 25  # for requests under way at a stop; Compose and Kubernetes kill after 30
+
 
 def listen(host: str, port: int) -> socket.socket:
     try:

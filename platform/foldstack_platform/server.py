@@ -3,13 +3,16 @@
 import contextlib
 import signal
 import socket
-import sys
 import tempfile
+import threading
+import time
+from functools import partial
 from typing import Any
 
 from django.conf import settings
 from django.urls import get_resolver
 from django.utils import timezone
+from waitress import wasyncore
 from waitress.buffers import OverflowableBuffer
 from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
@@ -19,6 +22,7 @@ from waitress.utilities import RequestEntityTooLarge
 
 from foldstack_platform.arrival import ARRIVED_AT
 from foldstack_platform.errors import TooLarge
+from foldstack_platform.listening import DRAIN_SECONDS
 from foldstack_platform.operations.housekeeping import tidy_in_background
 from foldstack_platform.rest.failures import error_response, response_to
 from foldstack_platform.startup import prepare_to_serve
@@ -91,6 +95,11 @@ class Task(WSGITask):
 class Channel(HTTPChannel):
     parser_class, task_class = Parser, Task
 
+    @property
+    def is_busy(self) -> bool:
+        """Receiving a request, working on one, or sending an answer."""
+        return bool(self.request or self.requests or self.total_outbufs_len)
+
     def writable(self) -> bool:
         """Wait for a thread that is sending its answer. The stock loop spins meanwhile, starving that thread."""
         with self.outbuf_lock:
@@ -109,10 +118,6 @@ class Lanes:
         is_upload = channel.requests[0].headers.get("CONTENT_TYPE", "").startswith("multipart/")
         (self.uploads if is_upload else self.others).add_task(channel)
 
-    def shutdown(self) -> None:
-        self.uploads.shutdown()
-        self.others.shutdown()
-
 
 def _proxy_options() -> dict[str, Any]:
     """waitress strips forwarding headers unless they come from the proxy named here."""
@@ -125,18 +130,33 @@ def run_web(listener: socket.socket) -> None:
     prepare_to_serve()
     get_resolver().check()  # loads every view now, not during the first request
     tempfile.tempdir = str(settings.FILE_UPLOAD_TEMP_DIR)  # waitress spools large bodies, and /tmp may be memory
+    sockets: dict[int, Any] = {}
     server = create_server(
         application,
+        map=sockets,
         _dispatcher=Lanes(),
         sockets=[listener],
         connection_limit=MAX_CONNECTIONS,
-        asyncore_use_poll=True,
         recv_bytes=1 << 20,
+        outbuf_high_watermark=MAX_REQUEST_BYTES,  # a download waits on disk for a slow reader, and holds no thread
         max_request_body_size=MAX_REQUEST_BYTES,
         ident="foldstack",
         **_proxy_options(),
     )
     server.channel_class = Channel
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # waitress then lets running requests finish
     tidy_in_background()
-    server.run()
+    _run_until_stopped(server, sockets)
+
+
+def _run_until_stopped(server: Any, sockets: dict[int, Any]) -> None:
+    """waitress's own loop stops sending at once, and gives its threads five seconds."""
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    turn = partial(wasyncore.loop, timeout=0.2, use_poll=True, map=sockets, count=1)
+    while not stopping.is_set():
+        turn()
+    wasyncore.dispatcher.close(server)  # the port alone: the threads still need the server's trigger
+    deadline = time.monotonic() + DRAIN_SECONDS
+    while time.monotonic() < deadline and any(channel.is_busy for channel in server.active_channels.values()):
+        turn()

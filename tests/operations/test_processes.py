@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -75,6 +76,30 @@ def test_behind_tls_only_the_proxy_can_vouch_for_a_request(tmp_path):
         # All of 127/8 is loopback on Linux, so this is another sender on the same machine.
         with httpx.Client(transport=httpx.HTTPTransport(local_address="127.0.0.2")) as not_the_proxy:
             assert not_the_proxy.get(login, headers=forwarded).status_code == 301
+
+
+def test_probes_answer_to_any_host_and_pages_do_not(client, db, settings):
+    settings.ALLOWED_HOSTS, settings.METRICS_TOKEN = ["localhost", "foldstack.test"], "scraper"
+    headers = {"Host": "web:8000", "Authorization": "Bearer scraper"}
+    statuses = [client.get(path, headers=headers).status_code for path in ("/metrics", "/healthz", "/accounts/login/")]
+    assert statuses == [200, 200, 400]
+
+
+def test_request_under_way_is_answered_though_the_server_was_told_to_stop_long_before(tmp_path, toy):
+    with Cluster(tmp_path, environment_for(tmp_path)) as cluster, ThreadPoolExecutor(1) as pool:
+        (host,) = cluster.add_users("host")
+        cluster.start()
+        host.call("GET", "/me")
+        with closing(sqlite3.connect(tmp_path / "foldstack.sqlite3")) as database:
+            database.execute("BEGIN IMMEDIATE")  # the request stores its files, and then waits for this
+            sent = pool.submit(host.post, "/competitions", data=toy.form("toy"), files=toy.files())
+            wait_for(lambda: list(tmp_path.glob("files/*/*")))
+            cluster.processes["web"].terminate()
+            time.sleep(6)  # waitress alone would allow five seconds
+            with pytest.raises(httpx.ConnectError):
+                httpx.get(f"{cluster.url}/healthz")
+        assert sent.result().status_code == 202
+        assert cluster.processes["web"].wait(60) == 0
 
 
 def test_uploads_that_beat_the_deadline_count_though_they_queue_past_it(tmp_path, toy):

@@ -16,8 +16,8 @@ LIFELINE = "FOLDSTACK_LIFELINE"
 log = logging.getLogger(__name__)
 
 
-def supervise(commands: Mapping[str, Sequence[str]]) -> None:
-    """Run until SIGINT, SIGTERM or SIGHUP, restarting any child that dies."""
+def supervise(commands: Mapping[str, Sequence[str]], stop_seconds: Mapping[str, float]) -> None:
+    """Run until SIGINT, SIGTERM or SIGHUP, restarting any child that dies. Some may be given longer to stop."""
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stopping.set())
@@ -40,17 +40,17 @@ def supervise(commands: Mapping[str, Sequence[str]]) -> None:
                     _kill_group(child)
                     children[name] = start(name)
     finally:
-        _stop(list(children.values()))
+        _stop({child: stop_seconds.get(name, STOP_SECONDS) for name, child in children.items()})
 
 
-def _stop(children: Sequence[subprocess.Popen[bytes]]) -> None:
+def _stop(children: Mapping[subprocess.Popen[bytes], float]) -> None:
     """Give short jobs time to finish. A long one is cut off, and runs again once its lease is out."""
     for child in children:
         child.terminate()
-    deadline = time.monotonic() + STOP_SECONDS
-    for child in children:
+    asked = time.monotonic()
+    for child, seconds in sorted(children.items(), key=lambda item: item[1]):
         with contextlib.suppress(subprocess.TimeoutExpired):
-            child.wait(max(0, deadline - time.monotonic()))
+            child.wait(max(0, asked + seconds - time.monotonic()))
         _kill_group(child)
         child.wait()
 

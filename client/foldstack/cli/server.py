@@ -41,7 +41,7 @@ def django_ready(migrate: bool = False) -> Iterator[None]:
 def serve(host: str, port: int) -> None:
     """Run the web server, the workers and the scheduler together."""
     with django_ready(migrate=True):
-        from foldstack_platform.listening import listen
+        from foldstack_platform.listening import DRAIN_SECONDS, listen
         from foldstack_workers.supervisor import supervise
 
         listen(host, port).close()  # fails once, here, and not in a child that is restarted for ever
@@ -49,7 +49,7 @@ def serve(host: str, port: int) -> None:
         commands = {"web": [*run, "web", "--host", host, "--port", str(port)], "beat": [*run, "beat"]}
         commands |= {f"{queue} worker": [*run, "worker", "--queue", queue] for queue in QUEUES}
         click.echo(f"Foldstack is starting at http://{host}:{port}/ (Ctrl-C stops it).")
-        supervise(commands)
+        supervise(commands, {"web": DRAIN_SECONDS})
 
 
 @click.command()

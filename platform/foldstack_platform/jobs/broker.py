@@ -1,6 +1,7 @@
 """The Celery connection that the platform sends on and the workers listen to."""
 
 import logging
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ def broker_config(timeout: float = 10) -> dict[str, Any]:
     if settings.REDIS_URL:
         return {
             "broker_url": settings.REDIS_URL,
+            # kombu's default checks no certificate. With ssl_ options in the URL, redis-py's defaults apply, and do.
+            "broker_use_ssl": settings.REDIS_URL.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
             "broker_transport_options": {
                 "socket_timeout": timeout,
                 "socket_connect_timeout": timeout,

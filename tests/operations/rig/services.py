@@ -15,6 +15,7 @@ import botocore.config
 import botocore.exceptions
 import psycopg2
 import redis
+import trustme
 
 from tests.support.server import free_port, wait_for
 
@@ -98,6 +99,29 @@ class Postgres(Service):
         return self.url.removesuffix("postgres") + name
 
 
+class PgBouncer(Service):
+    """In transaction mode, and otherwise as it comes."""
+
+    user, not_yet, ping = Postgres.user, Postgres.not_yet, Postgres.ping
+
+    def __init__(self, postgres):
+        self.postgres = postgres
+
+    def prepare(self):
+        self.url = self.postgres.url.replace(f":{self.postgres.port}/", f":{self.port}/")
+        (self.folder / "users").write_text(f'"foldstack" "{self.postgres.password}"\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={self.postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\n"
+        )
+        if self.user:
+            shutil.chown(self.folder, self.user)
+
+    def command(self):
+        return [program("pgbouncer", "/usr/sbin"), "pgbouncer.ini"]
+
+
 class Redis(Service):
     """Keeps nothing on disk, so a restart loses every message."""
 
@@ -112,6 +136,24 @@ class Redis(Service):
 
     def ping(self):
         with redis.Redis.from_url(self.url) as client:
+            client.ping()
+
+
+class TlsRedis(Redis):
+    """Its certificate is for 127.0.0.1, from an authority of its own."""
+
+    def prepare(self):
+        self.url, self.authority = f"rediss://:{self.password}@127.0.0.1:{self.port}/0", self.folder / "ca.pem"
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(self.authority)
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self.folder / "own.pem")
+
+    def command(self):
+        files = ["--tls-cert-file", "own.pem", "--tls-key-file", "own.pem", "--tls-auth-clients", "no"]
+        return [*super().command(), "--port", "0", "--tls-port", str(self.port), *files]
+
+    def ping(self):
+        with redis.Redis.from_url(self.url, ssl_ca_certs=self.authority) as client:
             client.ping()
 
 
