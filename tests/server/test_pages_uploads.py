@@ -7,15 +7,7 @@ from tests.support.problems import csv
 
 
 def upload(person, files, **form):
-    return person.browser.post("/c/toy/upload/", {"amount": "one", "nonce": "one-form", **form, **attached(files)})
-
-
-def test_a_form_sent_twice_is_one_submission_unless_its_files_changed(host, toy):
-    host.create(toy)
-    first, again, other = (upload(host, toy.model(seed)).url for seed in (1, 1, 2))
-    assert first == again != other
-    run_jobs("score")
-    assert [(submission.name, submission.state) for submission in Submission.objects.all()] == [("oof", "accepted")] * 2
+    return person.browser.post("/c/toy/upload/", {"amount": "one", **form, **attached(files)})
 
 
 def test_notes_and_parents_go_along_but_a_rivals_model_is_never_offered(cast, toy):

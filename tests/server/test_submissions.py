@@ -120,7 +120,7 @@ def test_ambiguous_upload_is_settled_without_sending_it_again(host, toy):
 
     options = {choice["option"]: choice["value"]}
     settled = host.call("POST", f"/submissions/{ambiguous['id']}/reread", {"options": options})
-    batch = host.call("POST", f"/submissions/{ambiguous['id']}/split")
+    batch = host.call("POST", f"/submissions/{host.submit(wide_files(toy))['id']}/split")
     run_jobs("score")
     assert host.get(f"/submissions/{settled['id']}")["cv_score"] == pytest.approx(log_loss(toy.y, toy.arrays(2)[0]))
     assert [part["state"] for part in host.get(f"/batches/{batch['id']}")["submissions"]] == ["accepted"] * 2

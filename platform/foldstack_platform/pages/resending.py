@@ -17,7 +17,7 @@ from http import HTTPStatus
 from cryptography.fernet import Fernet
 from django.conf import settings
 from django.db import Error as DatabaseError
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
@@ -143,7 +143,9 @@ def _replay(form: Form, sent: SentForm) -> HttpResponse | None:
     answer = json.loads(form.cipher.decrypt(sent.answer))
     if form.browser not in (sent.browser, answer["browser"]):
         return None
-    response = HttpResponse(answer["content"].encode("latin-1"), status=answer["status"], headers=answer["headers"])
+    location = answer["headers"].pop("Location", None)
+    parts = {"content": answer["content"].encode("latin-1"), "status": answer["status"], "headers": answer["headers"]}
+    response = HttpResponseRedirect(location, **parts) if location else HttpResponse(**parts)
     for cookie in answer["cookies"]:
         response.cookies.load(cookie)
     return response

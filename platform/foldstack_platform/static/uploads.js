@@ -3,7 +3,7 @@
 export const form = document.getElementById("upload-form");
 export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
-function size(bytes) {
+export function size(bytes) {
   const [unit, scale] = bytes < 1e6 ? ["kB", 1e3] : bytes < 1e9 ? ["MB", 1e6] : ["GB", 1e9];
   return `${(bytes / scale).toFixed(1)} ${unit}`;
 }
@@ -25,9 +25,10 @@ export function redraw() {
   showWhatApplies();
   for (const zone of form.querySelectorAll(".dropzone")) {
     const [file] = zone.querySelector("input").files;
-    zone.classList.toggle("filled", Boolean(file));
-    zone.querySelector("output").value = file ? `${file.name}, ${size(file.size)}` : "";
-    zone.querySelector("button").hidden = !file;
+    const chosen = zone.dataset.chosen ?? (file ? `${file.name}, ${size(file.size)}` : "");
+    zone.classList.toggle("filled", Boolean(chosen));
+    zone.querySelector("output").value = chosen;
+    zone.querySelector("button").hidden = !chosen;
   }
 }
 
@@ -72,6 +73,8 @@ function showAnswer(request, submitter) {
   const verdict = submitter?.name === "dry_run" && page.getElementById("verdict");
   if (request.status >= 400) return showErrors(page);
   if (!verdict) return location.assign(request.responseURL);
+  // With the old token, another dry run of these files would count as this one sent twice.
+  form.elements.csrfmiddlewaretoken.value = page.querySelector("[name=csrfmiddlewaretoken]").value;
   document.getElementById("dry-run").replaceChildren(verdict);
   htmx.process(verdict);
   verdict.scrollIntoView({ block: "nearest" });

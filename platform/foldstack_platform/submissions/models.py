@@ -10,7 +10,8 @@ from django.db.models.functions import Concat
 
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.fields import StrictJSONField
-from foldstack_platform.jobs.models import PENDING, UNSUCCESSFUL, Processed, Progress
+from foldstack_platform.jobs.models import PENDING, UNSUCCESSFUL, Job, Processed, Progress
+from foldstack_platform.jobs.waiting import why_waiting
 from foldstack_platform.teams.models import Team
 from foldstack_stacking.problems import Problem
 
@@ -170,6 +171,16 @@ class Submission(Upload):
     def settled(self) -> bool:
         """Whether its files were read again, or split. A split that made nothing settles nothing."""
         return bool(self.replaced_by_id or (self.split_into and self.split_into.progress not in UNSUCCESSFUL))
+
+    @property
+    def waiting(self) -> str:
+        """Why no worker has taken it up yet. Empty once one has."""
+        if not self.pending:
+            return ""
+        if self.source != self.Source.PREDICTIONS:
+            return self.training.waiting
+        own = Q(kind="portion", subject_id=self.portion_id) if self.portion_id else Q(kind="score", subject_id=self.pk)
+        return why_waiting(Job.objects.filter(own))
 
     @property
     def removable(self) -> bool:

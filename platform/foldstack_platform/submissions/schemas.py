@@ -106,6 +106,7 @@ class PlaceOut(Schema):
 
 
 class SubmissionDetail(SubmissionOut):
+    waiting: str = Field(description="Why it has not started. Empty unless it waits for a worker.")
     contribution: PlaceOut | None
 
     @staticmethod

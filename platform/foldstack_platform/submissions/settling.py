@@ -8,6 +8,7 @@ from django.core.files import File
 from foldstack_platform.accounts.models import User
 from foldstack_platform.competitions.audit import record
 from foldstack_platform.errors import Conflict
+from foldstack_platform.files.storage import open_stored
 from foldstack_platform.submissions.changes import require_author, withdraw_submission
 from foldstack_platform.submissions.intake import U, queue_job, take_in
 from foldstack_platform.submissions.models import Batch, Submission
@@ -50,9 +51,7 @@ def _settle(actor: User, original: Submission, draft: U) -> U:
     stored = {"oof": (original.oof_file, original.oof_name), "test": (original.test_file, original.test_name)}
     with ExitStack() as opened:
         files = {
-            role: File(opened.enter_context(file.storage.open(str(file.name))), name)
-            for role, (file, name) in stored.items()
-            if file
+            role: File(opened.enter_context(open_stored(file)), name) for role, (file, name) in stored.items() if file
         }
         return take_in(actor, original.competition, draft, start, **files)
 

@@ -1,7 +1,5 @@
 """The upload form: one model, many at once, or a dry run."""
 
-import hashlib
-import secrets
 from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any, cast
@@ -40,16 +38,18 @@ class UploadForm(forms.Form):
         help_text="For a level-2 model: the submissions that it takes as input. It is credited for what it adds.",
     )
     dry_run = forms.BooleanField(required=False)
-    nonce = forms.CharField(initial=secrets.token_hex, widget=forms.HiddenInput)
+    folder = forms.FileField(required=False, allow_empty_file=True)  # with its listing: see folders.py
+    listing = forms.CharField(required=False)
 
     def __init__(self, team: Team, *args: Any) -> None:
         super().__init__(*args)
+        self.fields["oof"].required = "folder" not in self.files
         parents = cast(forms.ChoiceField, self.fields["parents"])
         parents.choices = scored_submissions(team.competition, team).values_list("pk", label_of())
         parents.widget.template_name = LONG_SELECT
 
     def clean(self) -> None:
-        if self.cleaned_data.get("dry_run") and self.cleaned_data.get("amount") == "many":
+        if self.cleaned_data.get("dry_run") and (self.cleaned_data.get("amount") == "many" or "folder" in self.files):
             raise forms.ValidationError("A dry run checks one model. Choose One model, or upload them all.")
 
     def chosen_files(self) -> dict[str, Any]:
@@ -63,11 +63,3 @@ class UploadForm(forms.Form):
         data = self.cleaned_data
         name = data["name"] or PurePath(data["oof"].name.removesuffix(".gz")).stem[:200]
         return {"name": name, "notes": data["notes"], "code_url": data["code_url"], "parents": data["parents"]}
-
-    def idempotency_key(self) -> str:
-        """The same for a double click or a retry, but not where someone goes back to the form and picks other files."""
-        key = hashlib.sha256(repr((self.cleaned_data["nonce"], self.description(), self.reading_options())).encode())
-        for file in filter(None, self.chosen_files().values()):
-            for chunk in file.chunks():
-                key.update(chunk)
-        return key.hexdigest()

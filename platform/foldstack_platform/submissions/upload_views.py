@@ -12,12 +12,14 @@ from foldstack_platform.competitions.models import Competition
 from foldstack_platform.pages.forms import posted, refusals_into, status_for
 from foldstack_platform.pages.helpers import PageRequest, paginate, render_tab, seat_in, site_url
 from foldstack_platform.submissions import intake, queries
+from foldstack_platform.submissions.folders import packed_folder
 from foldstack_platform.submissions.showing import STATES, count_states
 from foldstack_platform.submissions.upload_forms import UploadForm, chosen_options
 from foldstack_platform.teams.access import require_competitor, require_member, require_ready
 from foldstack_platform.teams.models import Membership
 from foldstack_platform.teams.quotas import quota_of
 from foldstack_stacking.problems import Refusal
+from foldstack_submissions.limits import MAX_ARCHIVE_ENTRIES, MAX_UNPACKED_BYTES
 
 LANGUAGES = ("Python", "R", "curl")
 
@@ -36,16 +38,19 @@ def upload(request: PageRequest, slug: str) -> HttpResponse:
         "barred": _why_barred(seat),
         "quota": quota_of(seat.team),
         "options": chosen_options(request.POST or request.GET),
+        "folder_limits": {"files": MAX_ARCHIVE_ENTRIES, "bytes": MAX_UNPACKED_BYTES},
         "snippets": _snippets(request, seat.competition),
     }
     return render_tab(request, "uploads/upload.html", seat, context, status_for(form))
 
 
 def _send(request: PageRequest, competition: Competition, form: UploadForm) -> HttpResponse:
+    if (folder := form.cleaned_data["folder"]) is not None:
+        with packed_folder(folder, form.cleaned_data["listing"]) as packed:
+            return redirect("batch", intake.submit_batch(actor=request.user, competition=competition, oof=packed).pk)
     sent = {"actor": request.user, "competition": competition, **form.chosen_files()}
     if form.cleaned_data["dry_run"]:
         return redirect("dry_run", intake.start_trial(**sent, options=form.reading_options()).pk)
-    sent["idempotency_key"] = form.idempotency_key()
     if form.cleaned_data["amount"] == "many":
         return redirect("batch", intake.submit_batch(**sent).pk)
     return redirect(
