@@ -30,6 +30,7 @@ API = {
     f"PATCH {C}": HOST,
     f"DELETE {C}": HOST,
     f"POST {C}/close": HOST,
+    f"POST {C}/reopen": HOST,
     f"GET {C}/audit": HOST,
     **{f"GET {C}/{name}": MEMBERS for name in (*DATA, "layout")},
     f"GET {C}/teams": MEMBERS,
@@ -86,6 +87,8 @@ API = {
     f"POST {K}/boundaries": BLUE_AND_HOST,
     "GET /predictions/{prediction_id}": BLUE_AND_HOST,
     "GET /predictions/{prediction_id}/predictions.csv": BLUE_AND_HOST,
+    "POST /predictions/{prediction_id}/cancel": BLUE_AND_HOST,
+    "POST /boundaries/{boundary_id}/cancel": BLUE_AND_HOST,
     "GET /boundaries/{boundary_id}": BLUE_AND_HOST,
     "GET /boundaries/{boundary_id}/boundary.png": BLUE_AND_HOST,
 }
@@ -113,6 +116,6 @@ PAGES = {
     ),
     **{f"submission_{action}": BLUE for action in ("describe", "reread", "split", "withdraw", "restore", "remove")},
     "submissions_clear": MEMBERS,
-    "submission_cancel": BLUE_AND_HOST,
+    **dict.fromkeys(("submission_cancel", "prediction_cancel", "boundary_cancel"), BLUE_AND_HOST),
     "stack_enter": BLUE,
 }

@@ -11,7 +11,7 @@ from foldstack_platform.competitions.models import Competition
 from foldstack_platform.jobs.leases import Lease
 from foldstack_platform.jobs.models import PENDING
 from foldstack_platform.leaderboards.digest import send_digests
-from foldstack_platform.leaderboards.hidden import score_on, test_predictions_of
+from foldstack_platform.leaderboards.hidden import score_on, scored_predictions
 from foldstack_platform.leaderboards.models import Entry, Leaderboard, Round
 from foldstack_platform.leaderboards.publishing import public_rows, publish, publish_live
 from foldstack_platform.leaderboards.rankings import Row, benchmark_rows, with_movement
@@ -75,7 +75,7 @@ def close_competition(round: Round, lease: Lease) -> None:
 def _scored_privately(competition: Competition, private: HiddenLabels | None) -> list[Entry]:
     entries = list(competition.entries.exclude(public_score=None).select_related("submission", "stack"))
     for entry in entries:
-        entry.private_score = score_on(competition, private, test_predictions_of(entry))
+        entry.private_score = score_on(competition, private, scored_predictions(entry))
     return entries
 
 
@@ -103,7 +103,7 @@ def _with_noise(competition: Competition, rows: list[Row], private: HiddenLabels
 
     @lru_cache(maxsize=3)  # the winner's, and two neighbours'
     def predictions(entry_id: int) -> Array:
-        return test_predictions_of(entries[entry_id])[private.rows]
+        return scored_predictions(entries[entry_id])[private.rows]
 
     def within_noise(row: Row, other: Row) -> bool | None:
         if not {row["entry"], other["entry"]} <= entries.keys():  # version 0.1 deleted entries with their author
