@@ -35,6 +35,8 @@ def test_from_create_to_pull(run, client, slug, toy, write):
     many = run("submit", slug, "models", "--json", code=Exit.REJECTED)
     assert {row["name"]: row["state"] for row in many} == {"a": "accepted", "b": "accepted", "c": "rejected"}
     assert "is now withdrawn" in run("withdraw", first["id"])
+    assert "is now accepted" in run("withdraw", first["id"], "--undo")
+    run("withdraw", first["id"])
     assert len(run("status", slug, "--json")["submissions"]) == 4
     assert len(run("leaderboard", slug, "--top", 1, "--json")["rows"]) == 1
 
@@ -62,11 +64,20 @@ def test_check_agrees_with_the_server_and_then_works_without_it(run, create, toy
 
 
 def test_names_stay_text_in_the_terminal(run, create, toy, write):
-    slug, name = create(toy).slug, "[bold]x[/] \x1b]0;title\x07"
+    slug, name = create(toy).slug, "[bold]x[/]"
     write(toy, a=toy.arrays(0))
+    refused = run("submit", slug, *PAIR, "--name", "x \x1b]0;title\x07", color=True, code=Exit.REJECTED)
+    assert "on one line" in refused and "\x1b]" not in refused
     outputs = [run("submit", slug, *PAIR, "--name", name, color=True), run("status", slug), run("leaderboard", slug)]
-    for output in outputs:
-        assert "[bold]x[/]" in output and "\x1b]" not in output and "\x07" not in output
+    assert all(name in output for output in outputs)
+
+
+def test_a_parent_whose_name_is_shared_needs_its_id(run, create, toy, write):
+    slug = create(toy).slug
+    write(toy, a=toy.arrays(0))
+    _, second = (run("submit", slug, *PAIR, "--json")["id"] for _ in range(2))
+    assert "ambiguous_parent" in run("submit", slug, *PAIR, "--parent", "a", code=Exit.REJECTED)
+    assert run("submit", slug, *PAIR, "--parent", f"a #{second}", "--json")["parents"] == [second]
 
 
 def test_ambiguous_upload_prints_the_options_that_settle_it(run, create, toy):
@@ -76,6 +87,9 @@ def test_ambiguous_upload_prints_the_options_that_settle_it(run, create, toy):
     assert "--option columns=other" in run("submit", slug, "o.csv", "t.csv", code=Exit.REJECTED)
     rejected = run("status", slug, "--json")["submissions"][0]
     assert run("reread", rejected["id"], "--option", "columns=prediction", "--json")["state"] == "accepted"
+    assert "already_settled" in run("reread", rejected["id"], "--each", code=Exit.REJECTED)
+    assert "is removed" in run("remove", rejected["id"])
+    assert len(run("status", slug, "--json")["submissions"]) == 1
     assert "--dry-run cannot" in run("submit", slug, "o.csv", "--each", "--dry-run", code=Exit.USAGE)
 
 
