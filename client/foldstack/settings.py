@@ -29,7 +29,7 @@ class Settings(TypedDict, total=False):
 class Setup(Settings, total=False):
     mode: Literal["workspace", "hosted"]
     metric: str
-    id_column: str
+    id_column: str | list[str]
     positive_class: str | int | bool
     fold_scheme: str
     n_folds: int

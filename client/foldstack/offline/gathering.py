@@ -51,7 +51,7 @@ def find_data(folder: Path, given: Mapping[str, Path | None]) -> dict[str, Path]
 
 
 def gather(
-    data: Mapping[str, Path], settings: Mapping[str, Any], parts: Sequence[Part], scratch: Path
+    data: Mapping[str, Path], settings: Mapping[str, Any], parts: Sequence[Part], scratch: Path | None = None
 ) -> tuple[Dataset, list[str]]:
     """The data set, and sentences on what had to be inferred."""
     files = read_data(data, settings)
