@@ -185,6 +185,8 @@ def test_a_model_gets_no_file_listener_or_secret(tmp_path, monkeypatch):
             f"os.symlink({str(solution)!r}, 'kept')",
             f"os.link({str(solution)!r}, 'kept')",
             f"import socket; socket.socket().connect({listener.getsockname()!r})",
+            f"import socket; socket.socketpair(type=socket.SOCK_DGRAM)[0].connect({str(tmp_path / 'listener')!r})",
+            f"import socket; socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'', {str(tmp_path / 'listener')!r})",
             f"import socket; socket.socket(socket.AF_UNIX).connect({str(tmp_path / 'listener')!r})",
             "import mmap; mmap.mmap(-1, 4096)",
             "os.execv(sys.executable, ['python', '-V'])",

@@ -13,6 +13,7 @@ import cloudpickle
 import numpy as np
 import pyarrow as pa
 
+from foldstack_stacking.openmp import OPENMP_MISSING, lacks_openmp
 from foldstack_stacking.problems import Refusal
 from foldstack_submissions.models import exchange, loading
 from foldstack_submissions.models.exchange import PredictRequest, TrainRequest
@@ -102,6 +103,8 @@ def _verdict(error: BaseException, limits: Limits) -> Refusal:
         return error
     _print_traceback(error)
     said = f"{type(error).__name__}: {str(error).strip()[:500]}"
+    if lacks_openmp(error):
+        return Refusal([OPENMP_MISSING])
     if isinstance(error, MemoryError):
         return limits.out_of_memory()
     if isinstance(error, OSError) and error.errno == errno.EFBIG:

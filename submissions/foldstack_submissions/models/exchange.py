@@ -27,6 +27,7 @@ CODES = (
     *("model_raised", "model_forbidden", "model_import", "model_out_of_memory", "model_out_of_disk"),
     *("model_format", "model_no_build", "model_untrusted_type", "model_not_estimator", "model_wrong_task"),
     *("model_prefit", "model_not_finite", "model_wrong_shape", "model_bad_predictions", "bad_parameter"),
+    "openmp_missing",
 )
 
 

@@ -20,7 +20,13 @@ from multiprocessing.reduction import send_handle
 from foldstack_submissions.sandbox import boot
 
 START_SECONDS = 300
-THREAD_POOLS = ("OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "OPENBLAS_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
+THREAD_POOLS = (
+    "OMP_NUM_THREADS",
+    "OMP_THREAD_LIMIT",
+    "OPENBLAS_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+    "POLARS_MAX_THREADS",
+)
 
 _kept = threading.local()  # the kernel ends a launcher with the thread that started it
 

@@ -1,4 +1,4 @@
-"""The allow-list of system calls. What is not here fails: sockets, exec, fork, links, chmod, ptrace..."""
+"""The allow-list of system calls. What is not here fails: socket, connect, exec, fork, links, chmod, ptrace..."""
 
 import os
 from typing import NamedTuple
@@ -33,6 +33,9 @@ ALLOWED: dict[str, Numbers] = {
     "rt_sigtimedwait": (128, 137), "sigaltstack": (131, 132), "restart_syscall": (219, 128),
     "alarm": (37, None), "setitimer": (38, 103), "pause": (34, None), "poll": (7, None), "ppoll": (271, 73),
     "select": (23, None), "pselect6": (270, 72), "nanosleep": (35, 101), "clock_nanosleep": (230, 115),
+    # An event loop, which Polars starts. It can watch only descriptors that the process already has.
+    "epoll_create1": (291, 20), "epoll_ctl": (233, 21), "epoll_wait": (232, None), "epoll_pwait": (281, 22),
+    "eventfd2": (290, 19),
     # Facts about the process and the clock
     "clock_gettime": (228, 113), "clock_getres": (229, 114), "gettimeofday": (96, 169), "time": (201, None),
     "times": (100, 153), "getrusage": (98, 165), "getrlimit": (97, 163), "getrandom": (318, 278),
@@ -49,6 +52,7 @@ ALL_BITS = 2**64 - 1
 LOW_BITS = 2**32 - 1
 CLONE_THREAD, CLONE_FILES = 0x10000, 0x400
 MAP_SHARED = 0x1
+AF_UNIX = 1
 PR_SET_NAME, PR_GET_NAME = 15, 16
 DESCRIPTOR_COMMANDS = (0, 1, 2, 3, 4, 1030)  # F_DUPFD, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_DUPFD_CLOEXEC
 HARMLESS_IOCTLS = (0x5401, 0x5413, 0x5421, 0x5450, 0x5451)  # TCGETS, TIOCGWINSZ, FIONBIO, FIONCLEX, FIOCLEX
@@ -78,6 +82,8 @@ def conditional(pid: int) -> dict[str, Rule]:
         # A shared mapping would hold memory, or write to disk, without being counted.
         "mmap": Rule((9, 222), 3, MAP_SHARED, (0,)),
         "clone": Rule((56, 220), 0, thread, (thread,)),
+        # Polars' event loop wakes itself through a pair. With no bind, connect, sendto or sendmsg it is only a pipe.
+        "socketpair": Rule((53, 199), 0, LOW_BITS, (AF_UNIX,)),
         "kill": Rule((62, 129), 0, LOW_BITS, (pid,)),
         "tgkill": Rule((234, 131), 0, LOW_BITS, (pid,)),
         "prlimit64": Rule((302, 261), 2, ALL_BITS, (0,)),  # limits may be read, never set
