@@ -27,6 +27,7 @@ from foldstack_submissions.export import write_predictions
 from foldstack_submissions.limits import check_stack_size
 from foldstack_submissions.models.boundary import draw, make_grid
 from foldstack_submissions.models.new_rows import read_new_rows
+from foldstack_submissions.rows import ids_of_new_rows
 
 MEMBERS_DRAWN = 8
 
@@ -61,9 +62,10 @@ def predict_new_rows(prediction: Prediction, lease: Lease) -> None:
     layout = load_layout(competition)
     with scratch_folder() as folder:
         source = source_of(prediction.rows_file, prediction.rows_name, folder)
-        new = read_new_rows(source, sample_features(competition), [layout.id_column], load_conventions(competition))
-    id_name, rows = new.table.find(layout.id_column), new.features
-    ids = range(len(rows)) if id_name is None else new.table.text(id_name).to_pylist()
+        new = read_new_rows(
+            source, sample_features(competition), layout.id_columns("test"), load_conventions(competition)
+        )
+    ids, rows = ids_of_new_rows(new.table, layout), new.features
     stack = _runnable(prediction)
     decisions = stack.model.decide(stack.model.predict(stack.ask_members(rows, lease), rows))
     result = store_written(partial(write_predictions, layout, ids, decisions))

@@ -43,8 +43,8 @@ def sample_features(competition: Competition) -> pd.DataFrame:
 def load_conventions(competition: Competition) -> dict[str, Any]:
     """Layouts saved by version 0.1.0 lack them, so there the host's files are read again."""
     layout = load_layout(competition)
-    if conventions := getattr(layout, "conventions", None):
-        return dict(conventions)
+    if layout.conventions:
+        return layout.conventions
     hints = Hints([layout.target_column, *layout.feature_columns], training_columns=layout.feature_columns)
     with scratch_folder() as folder:
         files = competition.originals.filter(role__in=["train", "test"])
