@@ -147,7 +147,7 @@ class Submitting(CompetitionData):
                 progress=lambda done, total: report(completed=done, total=total),
             )
         oof = self._labelled(self.folds, predictions.oof)
-        test = None if predictions.test is None else self._labelled(self._ids(self.layout.test_ids), predictions.test)
+        test = None if predictions.test is None else self._labelled(self._id_columns("test"), predictions.test)
         return self.submit(name, oof, test, parents=parent_ids, notes=notes, code_url=code_url)
 
     def _features_to_fit(self, train: Data, test: Data) -> tuple[pd.DataFrame, pd.DataFrame | None]:
@@ -170,7 +170,7 @@ class Submitting(CompetitionData):
     def _aligned(self, data: Data, side: Side, name: str) -> pd.DataFrame:
         return in_order(as_table(data, name), every_row(self.layout, side), name)
 
-    def _labelled(self, keys: pd.DataFrame | pd.Series, values: Array) -> pd.DataFrame:
+    def _labelled(self, keys: pd.DataFrame, values: Array) -> pd.DataFrame:
         layout = self.layout
         names = layout.classes if values.ndim == 2 else [unused_name("prediction", layout.feature_columns)]
         return pd.concat([keys, pd.DataFrame(values, columns=names)], axis=1)

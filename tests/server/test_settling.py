@@ -23,10 +23,8 @@ def test_the_author_stays_and_the_original_links_to_its_one_replacement(cast, to
     original = cast.owner.get(path)
     assert (original["replaced_by"], original["split_into"]) == ((made, None) if action == "reread" else (None, made))
     assert not any(problem["choices"] for problem in original["problems"])
-    page, link = (
-        cast.owner.browser.get(f"{path}/").text,
-        f"/{'submissions' if action == 'reread' else 'batches'}/{made}/",
-    )
+    link = f"/submissions/{made}/" if action == "reread" else f"/batches/{made}/"
+    page = cast.owner.browser.get(f"{path}/").text
     assert f'href="{link}"' in page and f"{path}/reread/" not in page and f"{path}/split/" not in page
     assert f'href="{path}/"' in cast.owner.browser.get(link).text
     for again, body in ACTIONS.items():
