@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from tests.support.files import Desk
@@ -5,7 +7,13 @@ from tests.support.problems import Toy
 from tests.support.server import POSTGRES, Server
 
 
-def pytest_terminal_summary(terminalreporter):
+def pytest_addoption(parser):
+    parser.addoption("--list-skipped", type=Path, help="Write the skipped tests to this file, for `pytest @FILE`.")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if listing := config.getoption("--list-skipped"):
+        listing.write_text("".join(f"{report.nodeid}\n" for report in terminalreporter.getreports("skipped")))
     if not POSTGRES:
         terminalreporter.write_line("Skipped: the run on PostgreSQL and Redis, which .ci/run starts.")
 

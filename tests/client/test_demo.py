@@ -38,7 +38,7 @@ def can_sign_in(login):
         page = browser.get("/", follow_redirects=True)
         form = {"login": login["username"], "password": login["password"]}
         browser.post(page.url, data={**form, "csrfmiddlewaretoken": browser.cookies["csrftoken"]})
-        return browser.get("/api/v1/me").is_success
+        return browser.get("/operations/jobs/").is_success
 
 
 def test_demo_fills_a_server_on_a_free_port_stops_cleanly_and_runs_again(tmp_path):
