@@ -57,5 +57,5 @@ def test_the_code_samples_are_for_this_server_and_competition(host, toy, setting
 def test_before_the_start_a_team_gets_neither_the_form_nor_the_data(cast):
     cast.host.call("PATCH", "/competitions/toy", {"starts_at": "2099-01-01T00:00:00Z"})
     page = read(cast.owner, "/c/toy/upload/")
-    assert "starts at 2099-01-01" in page and "Dry run" not in page
+    assert "starts on 1 Jan 2099" in page and "Dry run" not in page
     assert "train.csv" not in read(cast.owner, "/c/toy/")
