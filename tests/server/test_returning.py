@@ -30,7 +30,7 @@ def test_removed_person_is_told_why_and_comes_back_to_the_team_as_it_was(cast, n
 
     assert f"{name} is back in" in press(cast.host, "/c/toy/members/allow-back/", {"username": name})
     assert cast.host.get(f"{TOY}/teams") == teams
-    assert "You had been removed for this reason: Two accounts" in read(person, "/c/toy/")
+    assert "The reason for your removal was “Two accounts”" in read(person, "/c/toy/")
     assert [notice["code"] for notice in person.get(TOY)["notices"]] == ["allowed_back"]
 
 

@@ -26,10 +26,11 @@ _NAMES = {"live": "Live", "final": "Final", "public": "Public, at the close"}
 
 def published_boards(competition: Competition) -> list[Row]:
     """Newest first, each with a label to choose it by."""
-    return [
-        {"pk": pk, "label": _NAMES.get(kind) or f"Night of {competition.local_time(moment)}"}
-        for pk, kind, moment in list_leaderboards(competition).values_list("pk", "kind", "published_at")
-    ]
+    boards = list(list_leaderboards(competition))
+    labels = [_NAMES.get(board.kind) or f"Night of {competition.local_time(board.published_at)}" for board in boards]
+    # Version 0.1 published another final leaderboard after each sanction.
+    labels[1:] = ["Final, before a sanction" if label == "Final" else label for label in labels[1:]]
+    return [{"pk": board.pk, "label": label} for board, label in zip(boards, labels, strict=True)]
 
 
 def views_offered(board: Leaderboard, seat: Membership | None, latest: bool) -> dict[str, str]:

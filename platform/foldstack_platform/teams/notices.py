@@ -25,7 +25,7 @@ def _past_removal(seat: Membership) -> Problem | None:
     when = seat.competition.local_time(seat.allowed_back_at)
     return Problem(
         "allowed_back",
-        f"A host allowed you back on {when}. You had been removed for this reason: {seat.past_removal_reason}",
+        f"A host allowed you back on {when}. The reason for your removal was “{seat.past_removal_reason}”.",
     )
 
 
