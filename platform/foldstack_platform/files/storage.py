@@ -50,7 +50,7 @@ def store_upload(upload: File | None) -> str:
             f"{upload.name} has {upload.size:,} bytes, and the limit is {MAX_FILE_BYTES:,}. "
             "Drop the columns that are not needed, or save it as Parquet.",
         )
-    return _store(upload)
+    return _store_compressed(upload)
 
 
 def store_original(path: Path) -> str:
