@@ -61,6 +61,10 @@ class HeldWarning(UserWarning):
     """A submission was scored, but is kept out of the stack."""
 
 
+class StaleWarning(UserWarning):
+    """A stack's members are not those that are admitted now."""
+
+
 def read_problem(body: Mapping[str, Any]) -> Problem:
     choices = tuple(Choice(choice["label"], choice["option"], choice["value"]) for choice in body.get("choices", ()))
     return Problem(body["code"], body["message"], body.get("count"), tuple(body.get("examples", ())), choices)

@@ -1,18 +1,20 @@
 """One refit of the meta-learner, and its files."""
 
+import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
 from foldstack.connection import Json
 from foldstack.display import as_frame
-from foldstack.errors import rejecting
+from foldstack.errors import StaleWarning, read_problem, rejecting
 from foldstack.files import scratch_folder
 from foldstack.packing import Data, pack_table
 from foldstack.resources import Resource
 from foldstack.submissions import Scope
-from foldstack.wording import format_score
+from foldstack.wording import describe, format_score
+from foldstack_stacking.problems import Problem
 
 if TYPE_CHECKING:
     from foldstack_stacking.model import FittedStack
@@ -35,6 +37,11 @@ class Stack(Resource):
     summary: dict[str, Any]
 
     @property
+    def stale(self) -> tuple[Problem, ...]:
+        """`members_out` if it holds a model that is no longer admitted, and `members_missing` if it lacks one."""
+        return tuple(map(read_problem, self.json["stale"]))
+
+    @property
     def members(self) -> pd.DataFrame:
         """By their share of the gain, largest first."""
         return as_frame(self.member_rows(), MEMBER_COLUMNS)
@@ -49,9 +56,18 @@ class Stack(Resource):
         return sorted(rows, key=lambda row: -row["share"])
 
     def download(self, to: str | Path | None = None, *, file: str = "submission.csv") -> Path:
-        """Save `submission.csv`, `oof.csv`, `weights.csv` or `model`, under a name or in an existing folder."""
+        """Save one of its files, under a name or in an existing folder. It warns if the stack is stale by now.
+
+        They are `submission.csv`, `probabilities.csv`, `oof.csv`, `oof_probabilities.csv`, `weights.csv` and `model`.
+        """
         path = Path(to or file)
-        return self._connection.download(f"{self.path}/{file}", path / file if path.is_dir() else path)
+        saved = self._connection.download(f"{self.path}/{file}", path / file if path.is_dir() else path)
+        self._warn_if_stale()
+        return saved
+
+    def _warn_if_stale(self) -> None:
+        if self.refresh().stale:
+            warnings.warn(" ".join(map(describe, self.stale)), StaleWarning, stacklevel=3)
 
     def model(self) -> "FittedStack":
         """The fitted stack, to apply to new predictions by its members."""
@@ -68,6 +84,7 @@ class Stack(Resource):
         with scratch_folder() as folder, rejecting():
             files = {"rows": pack_table(rows, "rows", folder)}
             body = self._connection.upload(f"{self.path}/predictions", {"trainable_only": trainable_only}, files)
+        self._warn_if_stale()
         return Prediction(self._connection, body)
 
     def enter(self) -> Json:
@@ -87,7 +104,8 @@ class Stack(Resource):
             "Gain over it": None if gain is None else f"{gain:+.2%}",
             "Public score": self.public_score,
             "Private score": self.private_score,
-            "Method": self.summary.get("explanation"),
+            "Method": " ".join(self.json["sentences"]) or None,
+            "Stale": " ".join(problem.message for problem in self.stale) or None,
         }
 
     def _repr_html_(self) -> str:
@@ -101,6 +119,10 @@ class Prediction(Resource):
     api_route = "/predictions/{id}"
     page_route = "/stacks/{stack_id}/predict/"
     n_rows: int | None
+
+    def cancel(self) -> Self:
+        """Stop it, whether it waits or runs."""
+        return self._take(self._connection.call("POST", f"{self.path}/cancel"))
 
     def download(self, to: str | Path = "predictions.csv") -> Path:
         return self._connection.download(f"{self.wait().path}/predictions.csv", Path(to))

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from foldstack.connection import Json
 from foldstack.display import as_frame
-from foldstack.errors import HeldWarning
+from foldstack.errors import HeldWarning, StaleWarning, read_problem
 from foldstack.resources import PENDING, Resource
 from foldstack.wording import describe, format_score
 from foldstack_stacking.problems import Choice
@@ -57,6 +57,7 @@ class Submission(Judged):
     api_route = "/submissions/{id}"
     page_route = "/submissions/{id}/"
     name: str
+    label: str  # the name, with the id where a teammate's submission has the same name
     competition: str
     team: str
     author: str
@@ -66,10 +67,12 @@ class Submission(Judged):
     parents: list[int]
     notes: str
     code_url: str
+    replaced_by: int | None  # the submission that `choose` made of it
+    split_into: int | None  # the batch that `split` made of it
 
     @property
     def contribution(self) -> Json | None:
-        """Its `weight`, `share` and `loss_without` in the team's latest stack. See `wait_for_stack`."""
+        """Its `weight`, `share` and `loss_without` in the team's stack. See `wait_for_stack`."""
         return self.json.get("contribution")
 
     @property
@@ -77,14 +80,19 @@ class Submission(Judged):
         return self.pending and self.source != "predictions"
 
     def wait_for_stack(self, timeout: float | None = None) -> Self:
-        """Wait for the verdict, and then for the quick refit that follows it."""
+        """Wait for the verdict, and then for the quick refit that follows it. It warns if that refit failed."""
         self.settle(timeout)
         for _ in self._polls(timeout):
             # Asked first, so that a stack which is published in between is not missed.
             stacks = self._connection.get(f"/competitions/{self.competition}/stacks", limit=10)["items"]
-            refitting = any(stack["state"] in PENDING for stack in stacks)
-            if self.refresh().contribution or self.state != "accepted" or not refitting:
+            refits = [stack for stack in stacks if stack["state"] in PENDING]
+            if self.refresh().state == "withdrawn":
+                refits = [stack for stack in refits if stack["trigger"] == "automatic"]
+            if self.contribution or self.state not in ("accepted", "withdrawn") or not refits:
                 break
+        if self.state == "accepted" and not self.contribution and stacks and stacks[0]["state"] == "failed":
+            reasons = " ".join(describe(read_problem(problem)) for problem in stacks[0]["problems"])
+            warnings.warn(f"{self.heading} is in no stack, as the refit failed. {reasons}", StaleWarning, stacklevel=2)
         return self
 
     def choose(self, choice: Choice | None = None, **options: str) -> "Submission":
@@ -105,6 +113,10 @@ class Submission(Judged):
 
     def restore(self) -> Self:
         return self._act("restore")
+
+    def remove(self) -> None:
+        """Delete a rejected or failed upload, with its files."""
+        self._connection.call("DELETE", self.path)
 
     def cancel(self) -> Self:
         """Stop a base model's training. It costs no quota."""
@@ -133,6 +145,7 @@ class Submission(Judged):
         facts = super().overview()
         read_as = facts.pop("Read as")
         facts |= {"Public score": self.public_score, "Private score": self.private_score}
+        facts |= {"Replaced by": self.json.get("replaced_by"), "Split into batch": self.json.get("split_into")}
         if place := self.contribution:
             facts |= {
                 "Stack's CV score": place["stack_cv_score"],

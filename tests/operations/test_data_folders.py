@@ -28,6 +28,10 @@ def table(caller, path):
     return pd.read_csv(io.BytesIO(caller.get(path).raise_for_status().content))
 
 
+def stored_bytes(home):
+    return sum(path.stat().st_size for path in home.glob("files/*/*"))
+
+
 def check_reads_as_recorded(host, record):
     for path, recorded in record["answers"].items():
         assert still_says(host.call("GET", path), recorded), path
@@ -74,6 +78,10 @@ def test_data_folder_opens_whole(once, archive, tmp_path):
         run_command(cluster.environment, "migrate")
         cluster.start("web")  # alone at first: a scheduler would catch up on the nights since
         host = Caller(cluster.url, record["token"])
+        check_reads_as_recorded(host, record)
+        before = stored_bytes(tmp_path)
+        run_command(cluster.environment, "tidy")
+        assert stored_bytes(tmp_path) < before
         check_reads_as_recorded(host, record)
 
         cluster.define("worker", "worker", "--concurrency", "2")

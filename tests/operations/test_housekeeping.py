@@ -79,21 +79,20 @@ def test_finished_jobs_go_after_a_week_and_failed_ones_after_a_month(queued):
     assert set(Job.objects.all()) == kept
 
 
-def test_superseded_refits_go_and_a_history_stays(queued):
+def test_first_releases_automatic_refits_stay_as_scores_and_its_entries_keep_their_test_predictions(queued):
     competition = Competition.objects.get()
-    team, start = competition.teams.get(), days_ago(3).replace(minute=0)
-    for number in range(1, 31):  # ten an hour
-        at = start + timedelta(minutes=6 * (number - 1))
-        fields = {"trigger": "automatic", "progress": "done", "created_at": at, "finished_at": at}
-        competition.stacks.create(team=team, number=number, oof_array=store_array(np.ones(2)), **fields)
-    Stack.objects.filter(number=3).update(current=True)
-    Stack.objects.filter(number=4).update(trigger="manual")
-    Stack.objects.filter(number=5).update(finished_at=timezone.now())
-    Entry.objects.create(competition=competition, team=team, stack=Stack.objects.get(number=6))
-    competition.leaderboards.create(kind="nightly", changes={"stack_number": 7})
-    assert tidy_shared()["superseded refits"] == 13
-    assert sorted(Stack.objects.values_list("number", flat=True)) == [1, 3, 4, 5, 6, 7, 11, *range(21, 31)]
-    assert tidy_shared()["superseded refits"] == 0
+    team = competition.teams.get()
+    for number in range(1, 8):
+        fields = {"trigger": "automatic", "effort": "quick", "progress": "done", "used_at": days_ago(10 - number)}
+        arrays = {name: store_array(np.ones(2)) for name in ("oof_array", "test_array")}
+        competition.stacks.create(team=team, number=number, **fields, **arrays)
+    Stack.objects.filter(number=1).update(current=True)
+    Stack.objects.filter(number=2).update(trigger="manual")
+    Entry.objects.create(competition=competition, team=team, stack=Stack.objects.get(number=3))
+    assert tidy_shared()["arrays of superseded refits"] == 3
+    assert Stack.objects.count() == 7
+    assert {stack.number for stack in Stack.objects.exclude(oof_array="")} == {1, 2, 6, 7}
+    assert {stack.number for stack in Stack.objects.exclude(test_array="")} == {1, 2, 3, 6, 7}
 
 
 def test_machine_drops_abandoned_scratch_and_copies_of_deleted_files(queued, own_folders):
@@ -109,7 +108,8 @@ def test_machine_drops_abandoned_scratch_and_copies_of_deleted_files(queued, own
     assert [path.name for path in (own_folders / "tmp").iterdir()] == ["in use"]
 
 
-def test_cache_stays_within_its_limit_and_mapped_arrays_stay_readable(settings, own_folders):
+def test_cache_stays_within_its_limit_and_mapped_arrays_stay_readable(settings, own_folders, monkeypatch):
+    monkeypatch.setattr("foldstack_platform.files.cache.is_read_in_place", lambda name: False)  # as from a bucket
     settings.CACHE_BYTES = 30_000
     arrays = []
     for value in range(10):

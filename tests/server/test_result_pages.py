@@ -172,11 +172,13 @@ def test_an_ambiguous_upload_is_settled_by_a_button(host, toy):
         re.findall(r'name="value" value="knn"|/[\w/]*split/', page(host.browser, path))
     )
     settled = press(host, f"{path}reread/", option="columns", value="knn")
-    assert press(host, f"{path}split/").startswith("/batches/")
+    assert host.browser.post(f"{path}split/").status_code == 409  # an upload is settled once
+    second = f"/submissions/{host.submit({'oof': oof, 'test': test})['id']}/"
+    assert press(host, f"{second}split/").startswith("/batches/")
     run_jobs("score")
     assert 'data-state="accepted"' in page(host.browser, settled)
-    assert sorted(names(host.browser, f"{LIST}?state=accepted")) == ["knn", "lgb", "model"]
-    assert names(host.browser, f"{LIST}?state=unsuccessful") == ["model"]
+    assert sorted(name.split()[0] for name in names(host.browser, f"{LIST}?state=accepted")) == ["knn", "lgb", "model"]
+    assert [name.split()[0] for name in names(host.browser, f"{LIST}?state=unsuccessful")] == ["model", "model"]
 
 
 def test_a_held_submission_shows_its_evidence_and_an_owner_admits_it_on_the_record(host, person, toy, models):
@@ -207,8 +209,9 @@ def test_a_ruling_for_the_grand_stack_is_the_hosts_alone(host, teams):
 
 def test_withdrawing_marks_the_stacks_that_hold_it_until_it_is_restored(host, models):
     path = f"/submissions/{models['best']['id']}/"
+    stack = f"/stacks/{host.get('/competitions/toy/stack')['id']}/"
     press(host, f"{path}withdraw/")
-    assert page(host.browser, STACK).count("no longer admitted") == 1
+    assert page(host.browser, stack).count("no longer admitted") == 1
     press(host, f"{path}restore/")
     assert "no longer admitted" not in page(host.browser, STACK)
 

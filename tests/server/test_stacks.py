@@ -66,23 +66,6 @@ def test_burst_of_uploads_is_followed_by_one_quick_stack(team):
     assert team.get(f"/submissions/{rows[0]['id']}")["contribution"]["share"] == rows[0]["share"]
 
 
-def test_quick_stack_becomes_the_default_only_if_better_or_if_a_member_lapsed(team, toy):
-    full = team.refit(effort="full")
-    Stack.objects.filter(pk=full["id"]).update(cv_score=0.01)
-    team.submit(toy.model(5), "fifth")
-    run_jobs()
-    assert team.get("/competitions/toy/stack")["id"] == full["id"]
-
-    team.call("POST", f"/submissions/{full['members'][0]['id']}/withdraw")
-    run_jobs()
-    without = team.get("/competitions/toy/stack")
-    assert (without["effort"], len(without["members"])) == ("quick", 4)
-
-    team.submit(toy.model(6, noise=0.3), "better")
-    run_jobs()
-    assert team.get("/competitions/toy/stack")["cv_score"] < without["cv_score"]
-
-
 def test_failed_refit_leaves_the_last_stack_standing(team):
     good = team.refit()
     failed = team.refit(effort="full", learners=["no such learner"])

@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ class Exit(IntEnum):
     SERVER = 5
     STILL_RUNNING = 6
     QUOTA = 7
+    STALE = 8
 
 
 _EXITS: dict[type[Exception], Exit] = {
@@ -51,13 +53,20 @@ class Command(click.Command):
     def invoke(self, context: click.Context) -> None:
         context.meta["json"] = context.params.pop("as_json")
         try:
-            super().invoke(context)
+            with warnings.catch_warnings():
+                warnings.simplefilter("default", errors.StaleWarning)
+                warnings.showwarning = _show_warning
+                super().invoke(context)
         except (errors.FoldstackError, Refusal) as error:
             _fail(error.problems, _EXITS.get(type(error), Exit.REJECTED))
         except BrokenPipeError:
             raise
         except OSError as error:
             _fail([Problem("file_error", f"{error}. Check the path and its permissions.")], Exit.REJECTED)
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    click.echo(f"Warning: {printable(message)}", err=True)
 
 
 def wants_json() -> bool:

@@ -1,5 +1,6 @@
 """Seeing where things stand, refitting, and fetching the stack's files."""
 
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,13 +8,15 @@ import click
 
 import foldstack
 from foldstack.cli import options as shared
-from foldstack.cli.output import Command, answer, finish, report, say, say_resource, say_table
+from foldstack.cli.output import Command, Exit, answer, finish, report, say, say_resource, say_table
 
 if TYPE_CHECKING:
+    from foldstack.client import Client
     from foldstack.stacks import Stack
 
 BOARD_COLUMNS = ("rank", "name", "person", "score", "spread", "share", "weight", "public_score", "entries", "movement")
 MEMBER_COLUMNS = ("name", "author", "cv_score", "weight", "share", "loss_without")
+FILES = ("submission.csv", "probabilities.csv", "oof.csv", "oof_probabilities.csv", "weights.csv", "model")
 stack_option = click.option("--stack", "stack_id", type=click.IntRange(0), help="A stack's id. By default the current.")
 
 
@@ -74,15 +77,33 @@ def refit(
     finish([stack.state])
 
 
-def _chosen_stack(slug: str, stack_id: int | None, scope: Any = "team") -> "Stack":
+def _chosen_stack(
+    slug: str, stack_id: int | None, timeout: float | None, scope: Any = "team", wait: bool = True
+) -> "Stack":
     client = foldstack.Client()
     competition = client.competition(slug)
     if stack_id is None:
+        if wait:
+            _wait_for_todays_members(client, slug, scope, timeout)
         return competition.stack(scope)
     stack = client.stack(stack_id)
     if stack_id not in competition.stacks(stack.scope)["id"].tolist():
         raise foldstack.NotFound.of("not_found", f"The stack with id {stack_id} is not one of {slug}.")
     return stack
+
+
+def _wait_for_todays_members(client: "Client", slug: str, scope: Any, timeout: float | None) -> None:
+    """While the default stack is stale or missing, wait for the refits under way: quick ones first."""
+    from foldstack.resources import PENDING
+
+    competition = client.competition(slug)
+    stacks = competition.stacks(scope)
+    for stack_id in stacks[stacks["state"].isin(PENDING)].sort_values("effort", ascending=False)["id"]:
+        with contextlib.suppress(foldstack.Rejected):
+            if not competition.stack(scope).stale:
+                return
+        with contextlib.suppress(foldstack.NotFound):  # a refit that finds no member leaves no trace
+            client.stack(stack_id).settle(timeout)
 
 
 @click.command(cls=Command)
@@ -92,19 +113,29 @@ def _chosen_stack(slug: str, stack_id: int | None, scope: Any = "team") -> "Stac
     "--file",
     "files",
     multiple=True,
-    type=click.Choice(["submission.csv", "oof.csv", "weights.csv", "model"]),
+    type=click.Choice(FILES),
     default=["submission.csv"],
     help="Repeatable. By default, submission.csv.",
 )
 @stack_option
 @shared.grand_option
-def pull(slug: str, to: Path, files: tuple[str, ...], stack_id: int | None, scope: str) -> None:
-    """Download the stack's submission.csv."""
-    stack = _chosen_stack(slug, stack_id, scope)
+@shared.wait_option
+@shared.timeout_option
+def pull(
+    slug: str, to: Path, files: tuple[str, ...], stack_id: int | None, scope: str, wait: bool, timeout: float | None
+) -> None:
+    """Download the stack's submission.csv.
+
+    If the stack is stale, this waits for a refit that is under way. If it stays stale, the exit code is 8.
+    """
+    stack = _chosen_stack(slug, stack_id, timeout, scope, wait)
     paths = [stack.download(to / file, file=file) for file in files]
     answer({"stack": stack.json, "files": paths})
     say_resource(stack)
     say(f"Saved {', '.join(map(str, paths))}.")
+    # Whoever names an older stack knows that it lacks the newer models.
+    if any(stack_id is None or problem.code == "members_out" for problem in stack.stale):
+        click.get_current_context().exit(Exit.STALE)
 
 
 @click.command(cls=Command)
@@ -116,7 +147,14 @@ def pull(slug: str, to: Path, files: tuple[str, ...], stack_id: int | None, scop
 @shared.timeout_option
 def predict(slug: str, rows: Path, to: Path, trainable_only: bool, stack_id: int | None, timeout: float | None) -> None:
     """Predict a table of new ROWS with the stack."""
-    prediction = _chosen_stack(slug, stack_id).predict(rows, trainable_only=trainable_only).wait(timeout)
+    prediction = _chosen_stack(slug, stack_id, timeout).predict(rows, trainable_only=trainable_only)
+    try:
+        prediction.wait(timeout)
+    except KeyboardInterrupt:
+        prediction.cancel()  # nobody could fetch its result
+        raise
+    for remark in prediction.json.get("remarks", ()):
+        say(remark)
     answer({**prediction.json, "file": prediction.download(to)}, f"Saved {prediction.n_rows:,} predictions in {to}.")
 
 

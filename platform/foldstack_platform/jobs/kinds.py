@@ -25,7 +25,14 @@ KINDS = {
     "prepare": Kind(
         "refit", "competitions.Competition", "competitions.preparing.prepare_competition", "Read the host's files"
     ),
+    "references": Kind(
+        "refit",
+        "competitions.ReferenceTraining",
+        "competitions.references.train_reference_models",
+        "Train the reference models",
+    ),
     "refit": Kind("refit", "stacks.Stack", "stacks.fitting.fit_and_publish", "Fit"),
+    "upgrade": Kind("refit", "stacks.Upgrade", "stacks.upgrading.bring_up_to_date", "Upgrade the stored results"),
     "round": Kind("refit", "leaderboards.Round", "leaderboards.rounds.run_round", "Run"),
     "fit": Kind("train", "training.Fit", "training.fitting.train_fit", "Train", "training__submission"),
     "assemble": Kind("score", "submissions.Submission", "training.assembling.assemble_submission", "Score"),

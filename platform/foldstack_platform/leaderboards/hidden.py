@@ -7,6 +7,7 @@ from foldstack_platform.files.cache import load_array, load_predictions
 from foldstack_platform.jobs.leases import Lease
 from foldstack_platform.leaderboards.models import Entry
 from foldstack_platform.leaderboards.publishing import publish_live
+from foldstack_platform.stacks.arrays import decides_labels, decisions_for_test
 from foldstack_platform.stacks.models import Stack
 from foldstack_stacking.scoring import decide_test
 from foldstack_stacking.truth import Array, HiddenLabels
@@ -22,15 +23,12 @@ def scored_predictions(entry: Entry) -> Array:
     """Under a label metric a submission's threshold is tuned as a stack's is, so that like is compared with like."""
     subject = entry.subject
     if isinstance(subject, Stack):
-        return load_array(subject.test_array)
-    if entry.competition.scorer.needs != "labels":
+        return decisions_for_test(subject)
+    if not decides_labels(entry.competition):
         return load_array(subject.test_array)
     decided = decide_test(load_layout(entry.competition).truth, load_predictions(subject.oof_array, subject.test_array))
     assert decided is not None
     return decided
-
-
-test_predictions_of = scored_predictions
 
 
 def score_entry(entry: Entry, lease: Lease) -> None:

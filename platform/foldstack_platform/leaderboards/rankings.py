@@ -10,6 +10,7 @@ from foldstack_platform.competitions.models import Competition
 from foldstack_platform.jobs.models import Progress
 from foldstack_platform.leaderboards.models import Entry
 from foldstack_platform.stacks.models import Member
+from foldstack_platform.submissions.models import label_of
 from foldstack_platform.submissions.queries import admitted_submissions
 from foldstack_platform.teams.models import Team
 
@@ -29,19 +30,18 @@ def with_movement(rows: list[Row], earlier: Iterable[Row]) -> list[Row]:
 
 
 def submission_rows(competition: Competition, team: Team) -> list[Row]:
-    """A team's accepted submissions, with their part in its latest stack."""
-    latest = team.stacks.filter(progress=Progress.DONE).values("pk")[:1]
+    """A team's accepted submissions, with their part in the team's stack."""
     parts = {
         part["submission"]: {name: value for name, value in part.items() if name != "submission"}
-        for part in Member.objects.filter(stack=latest).values(
+        for part in Member.objects.filter(stack__team=team, stack__current=True).values(
             "submission", "weight", "share", within_noise=F("details__within_noise_of_best")
         )
     }
     rows = admitted_submissions(competition, team).values(
         "id",
-        "name",
         "fit_seconds",
         "predict_seconds",
+        label=label_of(),
         person=F("author__username"),
         score=F("cv_score"),
         spread=F("cv_spread"),
@@ -49,7 +49,7 @@ def submission_rows(competition: Competition, team: Team) -> list[Row]:
         private_score=F("entry__private_score"),
         duplicate_of=F("admissions__duplicate_of"),
     )
-    return ranked(competition, ({**row, **parts.get(row["id"], {})} for row in rows))
+    return ranked(competition, ({"name": row.pop("label"), **row, **parts.get(row["id"], {})} for row in rows))
 
 
 def live_entries(competition: Competition) -> QuerySet[Entry]:
@@ -88,9 +88,8 @@ def benchmark_rows(competition: Competition, score: str) -> list[Row]:
         ]
     entries = live_entries(competition)
     hosts = entries.filter(team__house=True).exclude(stack__current=False)
-    rows = [
-        {"name": name or "Hosts' stack", "score": value} for name, value in hosts.values_list("submission__name", score)
-    ]
+    named = hosts.values_list(label_of("submission__"), score)
+    rows = [{"name": name or "Hosts' stack", "score": value} for name, value in named]
     grand = entries.filter(team=None, stack__current=True)
     rows += [{"name": "Grand stack", "score": value} for value in grand.values_list(score, flat=True)]
     return [{**row, "rank": None} for row in ranked(competition, rows)]

@@ -4,7 +4,6 @@ from django.utils import timezone
 
 from foldstack_platform.competitions.data import load_labels
 from foldstack_platform.competitions.models import Competition
-from foldstack_platform.files.cache import load_array
 from foldstack_platform.jobs.leases import Lease
 from foldstack_platform.jobs.models import PENDING, Progress
 from foldstack_platform.leaderboards.closing import close_competition, has_pending_work
@@ -12,10 +11,11 @@ from foldstack_platform.leaderboards.digest import send_digests
 from foldstack_platform.leaderboards.hidden import score_on
 from foldstack_platform.leaderboards.models import Entry, Round
 from foldstack_platform.leaderboards.publishing import publish_live, publish_nightly
-from foldstack_platform.stacks.defaults import offer_as_default
+from foldstack_platform.stacks.arrays import decisions_for_test
 from foldstack_platform.stacks.models import Effort, Stack
-from foldstack_platform.stacks.queries import has_lapsed_member, has_work_to_stack, stacks_of
-from foldstack_platform.stacks.requests import fingerprint_inputs, queue_stack
+from foldstack_platform.stacks.queries import has_work_to_stack
+from foldstack_platform.stacks.repeats import with_same_inputs
+from foldstack_platform.stacks.requests import queue_stack
 from foldstack_platform.teams.models import Team
 
 POLL_SECONDS = 1
@@ -62,13 +62,11 @@ def _plan_refits(round: Round) -> None:
 
 
 def _stands(competition: Competition, team: Team | None) -> bool:
-    """Whether the last full stack has today's members, in which case it competes to be the default again."""
-    full = stacks_of(competition, team).filter(effort=Effort.FULL, progress=Progress.DONE).defer("summary")
-    last = next((stack for stack in full if not stack.is_custom), None)
-    if last is None or last.inputs != fingerprint_inputs(competition, team):
-        return False
-    offer_as_default(last)
-    return True
+    """Whether tonight's refit would repeat one that is published."""
+    same = with_same_inputs(
+        Stack(competition=competition, team=team, effort=Effort.FULL, trigger=Stack.Trigger.NIGHTLY)
+    )
+    return same is not None and not same.pending
 
 
 def _enter_default_stacks(competition: Competition, lease: Lease) -> None:
@@ -76,9 +74,8 @@ def _enter_default_stacks(competition: Competition, lease: Lease) -> None:
     public = load_labels(competition.public_labels)
     if public is None:
         return
-    unentered = competition.stacks.filter(current=True, entry=None).exclude(test_array="")
-    sound = [stack for stack in unentered if not has_lapsed_member(stack)]
-    scores = {stack.pk: score_on(competition, public, load_array(stack.test_array)) for stack in sound}
+    unentered = competition.stacks.filter(current=True, entry=None)
+    scores = {stack.pk: score_on(competition, public, decisions_for_test(stack)) for stack in unentered}
     with lease.writing():
         Entry.objects.bulk_create(
             Entry(

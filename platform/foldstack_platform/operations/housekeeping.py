@@ -15,16 +15,16 @@ from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
-from django.db.models import Min, Q
+from django.db.models import Max, Min, Q
 from django.utils import timezone
 
 from foldstack_platform.files.backends import store
-from foldstack_platform.files.cache import trim_cache
+from foldstack_platform.files.cache import is_read_in_place, trim_cache
 from foldstack_platform.files.models import Hold
 from foldstack_platform.files.storage import STORED_NAME, cache_path, discard, names_in_use
 from foldstack_platform.jobs.kinds import QUEUES
 from foldstack_platform.jobs.models import Job
-from foldstack_platform.operations.refits import remove_superseded_refits
+from foldstack_platform.operations.compacting import compact_files, drop_split_archives, drop_superseded_arrays
 
 EVERY_SECONDS = 3600
 # A running job may have written a file that it has yet to name, so nothing younger than the longest job is touched.
@@ -39,12 +39,15 @@ def tidy_shared() -> Counter[str]:
     """The database and the store. Any one machine may do it for all."""
     SessionStore.clear_expired()
     Hold.objects.filter(expires_at__lt=timezone.now()).delete()
-    removed = Counter({"superseded refits": remove_superseded_refits(), "finished jobs": _remove_old_jobs()})
+    removed = Counter({"arrays of superseded refits": drop_superseded_arrays(), "finished jobs": _remove_old_jobs()})
+    removed["bulk uploads that were split"] = drop_split_archives()
     for name in _orphans():
         if Hold.in_force():
             break
         discard(name)
         removed["orphaned files"] += 1
+    if not Hold.in_force():  # last, and not during a backup: for a moment each file is there twice
+        removed["files that are now stored compressed"] = compact_files()
     return removed
 
 
@@ -56,14 +59,16 @@ def _remove_old_jobs() -> int:
 
 def _orphans() -> list[str]:
     # A file older than this database belongs to another one, such as the one before DATABASE_URL was set.
-    born = MigrationRecorder(connection).migration_qs.aggregate(first=Min("applied"))["first"].timestamp()
-    cutoff = time.time() - ABANDONED_SECONDS
+    migrations = MigrationRecorder(connection).migration_qs.aggregate(first=Min("applied"), last=Max("applied"))
+    born, upgraded = migrations["first"].timestamp(), migrations["last"].timestamp()
+    # No job outlives an upgrade, so what one left without a name need not wait.
+    cutoff = max(time.time() - ABANDONED_SECONDS, upgraded)
     old = {name for name, written in store.listing() if born <= written < cutoff and STORED_NAME.fullmatch(name)}
     return sorted(old - names_in_use(apps))
 
 
 def tidy_this_machine() -> Counter[str]:
-    """Temporary files that a killed process left, and cached copies of files that another machine deleted."""
+    """Temporary files that a killed process left, and cached copies of files that are deleted or read in place."""
     removed: Counter[str] = Counter()
     for path in _abandoned(settings.FILE_UPLOAD_TEMP_DIR):
         if path.is_dir():
@@ -72,7 +77,7 @@ def tidy_this_machine() -> Counter[str]:
             path.unlink(missing_ok=True)
         removed["temporary files"] += 1
     cached = set((settings.HOME / "cache").iterdir())  # listed first, so that a copy made meanwhile is spared
-    for path in cached - {cache_path(name) for name in names_in_use(apps)}:
+    for path in cached - {cache_path(name) for name in names_in_use(apps) if not is_read_in_place(name)}:
         path.unlink(missing_ok=True)
         removed["cached copies"] += 1
     trim_cache()

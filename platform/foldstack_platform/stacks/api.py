@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from django.db.models import QuerySet
-from django.http import FileResponse, HttpResponse
+from django.http import HttpResponseBase
 from ninja import Router, Schema, Status
 from ninja.pagination import paginate
 from pydantic import Field
@@ -13,6 +13,8 @@ from foldstack_platform.stacks import downloads, queries, requests
 from foldstack_platform.stacks.credit import PersonCredit, author_of, credit_by_person, members_of
 from foldstack_platform.stacks.models import Member, Stack
 from foldstack_platform.stacks.queries import get_stack
+from foldstack_platform.stacks.staleness import require_current_stack, staleness
+from foldstack_platform.stacks.wording import renamed_details, renamed_summary, sentences
 from foldstack_platform.teams.access import get_competition
 
 router = Router()
@@ -31,7 +33,8 @@ class RefitIn(Input):
 
 class MemberOut(Schema):
     id: int | None = Field(validation_alias="submission_id")
-    name: str = Field(validation_alias="key")
+    name: str = Field(description="What the submission is called today.")
+    key: str = Field(description="Its name at the refit, by which the fitted stack knows it.")
     author: str
     weight: float
     share: float
@@ -40,6 +43,10 @@ class MemberOut(Schema):
     @staticmethod
     def resolve_author(member: Member) -> str:
         return author_of(member)
+
+    @staticmethod
+    def resolve_details(member: Member) -> dict[str, Any]:
+        return renamed_details(member.details, member.stack.names)
 
 
 class CreditOut(Schema):
@@ -70,6 +77,20 @@ class StackOut(StackBrief):
     members: list[MemberOut]
     people: list[CreditOut]
     summary: dict[str, Any]
+    sentences: list[str] = Field(description="How it was made, what its score is of, and what it gains.")
+    stale: list[ProblemOut] = Field(description="How its members differ from those that are admitted now.")
+
+    @staticmethod
+    def resolve_summary(stack: Stack) -> dict[str, Any]:
+        return renamed_summary(stack)
+
+    @staticmethod
+    def resolve_sentences(stack: Stack) -> list[str]:
+        return sentences(renamed_summary(stack)) if stack.summary else []
+
+    @staticmethod
+    def resolve_stale(stack: Stack) -> list[dict[str, Any]]:
+        return [problem.as_dict() for problem in staleness(stack)]
 
     @staticmethod
     def resolve_members(stack: Stack) -> QuerySet[Member]:
@@ -88,7 +109,10 @@ def list_stacks(request: ApiRequest, slug: str, scope: ScopeName = "team") -> Qu
 
 @router.post("/competitions/{slug}/stacks", response=answers(StackOut, 202))
 def request_refit(request: ApiRequest, slug: str, body: RefitIn = RefitIn()) -> Status:  # noqa: B008
-    """Refit now, over every accepted submission. Poll the stack until it is `published`."""
+    """Refit now, over every accepted submission. Poll the stack until it is `published`.
+
+    The same members are never fitted twice: the answer, at once or to a poll, may be the stack that holds them already.
+    """
     stack = requests.request_refit(
         actor=request.auth,
         competition=get_competition(request.auth, slug),
@@ -101,12 +125,13 @@ def request_refit(request: ApiRequest, slug: str, body: RefitIn = RefitIn()) -> 
 
 @router.get("/competitions/{slug}/stack", response=answers(StackOut))
 def read_current_stack(request: ApiRequest, slug: str, scope: ScopeName = "team") -> Stack:
-    """The default download."""
-    return queries.get_current_stack(actor=request.auth, competition=get_competition(request.auth, slug), scope=scope)
+    """The default download: the stack with the most members, all of them still admitted."""
+    competition = get_competition(request.auth, slug)
+    return require_current_stack(competition, queries.team_for_scope(request.auth, competition, scope))
 
 
 @router.get("/competitions/{slug}/grand/submission.csv", **a_file())
-def download_grand_submission(request: ApiRequest, slug: str) -> FileResponse:
+def download_grand_submission(request: ApiRequest, slug: str) -> HttpResponseBase:
     """The grand stack's test predictions, once the host has released them."""
     return downloads.download_grand_submission(actor=request.auth, competition=get_competition(request.auth, slug))
 
@@ -117,23 +142,35 @@ def read_stack(request: ApiRequest, stack_id: Id) -> Stack:
 
 
 @router.get("/stacks/{stack_id}/submission.csv", **a_file())
-def download_submission(request: ApiRequest, stack_id: Id) -> FileResponse:
+def download_submission(request: ApiRequest, stack_id: Id) -> HttpResponseBase:
     """Test predictions, ready to hand in."""
     return downloads.download_submission(get_stack(request.auth, stack_id))
 
 
 @router.get("/stacks/{stack_id}/oof.csv", **a_file())
-def download_oof(request: ApiRequest, stack_id: Id) -> FileResponse:
+def download_oof(request: ApiRequest, stack_id: Id) -> HttpResponseBase:
     """The stack's own out-of-fold predictions, which reproduce its `cv_score`."""
     return downloads.download_oof(get_stack(request.auth, stack_id))
 
 
+@router.get("/stacks/{stack_id}/probabilities.csv", **a_file())
+def download_probabilities(request: ApiRequest, stack_id: Id) -> HttpResponseBase:
+    """The test rows' probabilities, also where `submission.csv` holds labels."""
+    return downloads.download_probabilities(get_stack(request.auth, stack_id))
+
+
+@router.get("/stacks/{stack_id}/oof_probabilities.csv", **a_file())
+def download_oof_probabilities(request: ApiRequest, stack_id: Id) -> HttpResponseBase:
+    """The out-of-fold probabilities, also where `oof.csv` holds decisions."""
+    return downloads.download_oof_probabilities(get_stack(request.auth, stack_id))
+
+
 @router.get("/stacks/{stack_id}/weights.csv", **a_file())
-def download_weights(request: ApiRequest, stack_id: Id) -> HttpResponse:
+def download_weights(request: ApiRequest, stack_id: Id) -> HttpResponseBase:
     return downloads.download_weights(get_stack(request.auth, stack_id))
 
 
 @router.get("/stacks/{stack_id}/model", **a_file(BYTES))
-def download_model(request: ApiRequest, stack_id: Id) -> FileResponse:
+def download_model(request: ApiRequest, stack_id: Id) -> HttpResponseBase:
     """The fitted stack, to apply to new member predictions. It holds no pickle."""
     return downloads.download_model(get_stack(request.auth, stack_id))

@@ -32,7 +32,7 @@ def compare_members(stack: Stack, other: Stack) -> list[Row]:
     """Every member of either, with its share and weight in each."""
     rows: dict[int | str, Row] = {}
     for side, prefix in ((other, "other_"), (stack, "")):
-        for pk, name, share, weight in side.members.values_list("submission", "key", "share", "weight"):
-            row = rows.setdefault(pk or name, {"id": pk, "share": None, "other_share": None})
-            row |= {"name": name, f"{prefix}share": share, f"{prefix}weight": weight}
+        for pk, key, share, weight in side.members.values_list("submission", "key", "share", "weight"):
+            row = rows.setdefault(pk or key, {"id": pk, "share": None, "other_share": None})
+            row |= {"name": side.names[key], f"{prefix}share": share, f"{prefix}weight": weight}
     return [{**row, "change": (row["share"] or 0) - (row["other_share"] or 0)} for row in rows.values()]

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from foldstack_platform.jobs.models import Progress
 from foldstack_platform.stacks.models import Member, Stack
 from foldstack_platform.submissions.models import Submission
 
@@ -43,7 +42,6 @@ def credit_by_person(members: Iterable[Member]) -> list[PersonCredit]:
 
 
 def latest_place(submission: Submission) -> Member | None:
-    """The submission's part in its team's latest stack, if it has one."""
-    latest = Stack.objects.filter(team=submission.team_id, progress=Progress.DONE).values("pk")[:1]
-    places = submission.stack_places.filter(stack=latest).select_related("stack")
-    return places.defer("stack__summary", "stack__diagnostics").first()
+    """The submission's part in its team's stack, if it has one."""
+    places = submission.stack_places.filter(stack__team=submission.team_id, stack__current=True)
+    return places.select_related("stack").defer("stack__summary", "stack__diagnostics").first()

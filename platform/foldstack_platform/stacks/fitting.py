@@ -1,45 +1,46 @@
 """The refit job: screen again, fit the meta-learner, and publish the stack in one transaction."""
 
 import time
-from functools import partial
 from typing import Any
 
+from django.utils import timezone
+
 from foldstack_platform.competitions.data import load_frame, load_labels, load_layout
-from foldstack_platform.competitions.models import Competition
 from foldstack_platform.fields import finite
-from foldstack_platform.files.cache import store_array
 from foldstack_platform.files.storage import store_written
 from foldstack_platform.jobs.leases import Lease
 from foldstack_platform.jobs.models import Progress
 from foldstack_platform.leaderboards.hidden import score_on
 from foldstack_platform.leaderboards.models import Entry
 from foldstack_platform.leaderboards.publishing import publish_live
-from foldstack_platform.stacks.defaults import offer_as_default
-from foldstack_platform.stacks.models import Effort, Member, Stack, member_keys
-from foldstack_platform.stacks.queries import has_lapsed_member, stacks_of
-from foldstack_platform.stacks.requests import fingerprint_inputs
+from foldstack_platform.stacks.arrays import drop_old_arrays, store_arrays
+from foldstack_platform.stacks.defaults import choose_default
+from foldstack_platform.stacks.models import VERSION, Effort, Member, Repeat, Stack, member_keys
+from foldstack_platform.stacks.repeats import fingerprint_inputs, may_repeat_a_running_refit, with_same_members
+from foldstack_platform.stacks.requests import awaits_files
 from foldstack_platform.submissions.models import Submission
-from foldstack_platform.submissions.queries import admitted_submissions, has_files_waiting, scored_submissions
+from foldstack_platform.submissions.queries import admitted_submissions, scored_submissions
 from foldstack_platform.submissions.screening import parents_among, predictions_of, record_verdicts, screen_again
 from foldstack_stacking.diagnostics import diagnose_stack
 from foldstack_stacking.engine import StackResult, fit_stack
 from foldstack_stacking.problems import Refusal
-from foldstack_submissions import export
+from foldstack_stacking.truth import Predictions
 from foldstack_submissions.limits import check_stack_size
 
-POLL_SECONDS = 0.3
+POLL_SECONDS = 0.5
 
 
 def fit_and_publish(stack: Stack, lease: Lease) -> None:
     started = time.monotonic()
     competition = stack.competition
-    if stack.trigger == Stack.Trigger.MANUAL and has_files_waiting(competition, stack.team, stack.created_at):
-        lease.postpone(POLL_SECONDS)  # whoever uploads and then refits means those uploads too
+    if not _begin(stack, lease):
+        lease.postpone(POLL_SECONDS)
         return
-    inputs, members = _screened_members(stack, lease)
-    if stack.trigger == Stack.Trigger.AUTOMATIC and (not members or _already_fitted(stack, members)):
+    members, predictions = _screened_members(stack, lease)
+    twin = with_same_members(stack, members.values())
+    if (twin and twin.oof_array) or (not members and stack.trigger == Stack.Trigger.AUTOMATIC):
         with lease.finishing():
-            stack.delete()
+            _give_way(stack, twin)
         return
     if not members:
         raise Refusal.of("no_members", "Every submission is held or withdrawn. Admit or upload one, then refit.")
@@ -49,50 +50,61 @@ def fit_and_publish(stack: Stack, lease: Lease) -> None:
     features = load_frame(competition.features_file)
     result = fit_stack(
         truth,
-        {key: predictions_of(submission) for key, submission in members.items()},
+        predictions,
         features=features,
         test_features=load_frame(competition.test_features_file),
         effort="full" if stack.effort == Effort.FULL else "quick",
         parents=parents_among(members),
         **stack.options,
     )
-    results = {**_store_files(competition, result), "inputs": inputs, "fit_seconds": time.monotonic() - started}
-    results["diagnostics"] = diagnose_stack(truth, result, competition.facts["classes"], features)
+    if twin:  # the stack stands, and lacked only the arrays that it gave up when it was superseded
+        arrays = store_arrays(competition, result)
+        with lease.finishing():
+            Stack.objects.filter(pk=twin.pk).update(**arrays)
+            _give_way(stack, twin)
+        return
+    results = {
+        **store_arrays(competition, result),
+        "model_file": store_written(lambda file: file.write(result.model.to_bytes())),
+        "fit_seconds": time.monotonic() - started,
+        "diagnostics": diagnose_stack(truth, result, competition.facts["classes"], features),
+    }
     _publish(stack, members, result, results, lease)
 
 
-def _screened_members(stack: Stack, lease: Lease) -> tuple[str, dict[str, Submission]]:
+def _begin(stack: Stack, lease: Lease) -> bool:
+    """False if it must wait. Once it has begun, a change of members queues another refit."""
+    with lease.writing():
+        stack.refresh_from_db(fields=["team", "trigger", "created_at"])
+        inputs = fingerprint_inputs(stack.competition, stack.team)
+        stack.inputs = "" if awaits_files(stack) or may_repeat_a_running_refit(stack, inputs) else inputs
+        stack.save(update_fields=["inputs"])
+    return bool(stack.inputs)
+
+
+def _screened_members(stack: Stack, lease: Lease) -> tuple[dict[str, Submission], dict[str, Predictions]]:
     competition, team = stack.competition, stack.team
-    inputs = fingerprint_inputs(competition, team)
     scored = scored_submissions(competition, team).defer("diagnostics")
     candidates = list(scored.prefetch_related("admissions", "parents"))
+    # Loaded first, so that the screen and the fit share arrays that had to be decoded.
+    loaded = {submission.pk: predictions_of(submission) for submission in candidates}
     verdicts = screen_again(competition, stack.scope, candidates)
     with lease.writing():
         if record_verdicts(stack.scope, candidates, verdicts):
+            choose_default(competition, team)
             publish_live(competition)
         admitted = set(admitted_submissions(competition, team).values_list("pk", flat=True))
-    return inputs, member_keys(submission for submission in candidates if submission.pk in admitted)
+    members = member_keys(submission for submission in candidates if submission.pk in admitted)
+    return members, {key: loaded[submission.pk] for key, submission in members.items()}
 
 
-def _already_fitted(stack: Stack, members: dict[str, Submission]) -> bool:
-    """Whether the last stack had these very members, and the default download is still sound."""
-    published = stacks_of(stack.competition, stack.team).filter(progress=Progress.DONE)
-    last, current = published.first(), published.filter(current=True).first()
-    if last is None or current is None or last.is_custom or has_lapsed_member(current):
-        return False
-    return set(last.members.values_list("submission", flat=True)) == {member.pk for member in members.values()}
-
-
-def _store_files(competition: Competition, result: StackResult) -> dict[str, Any]:
-    layout = load_layout(competition)
-    test = result.test_decisions
-    return {
-        "model_file": store_written(lambda file: file.write(result.model.to_bytes())),
-        "oof_array": store_array(result.oof_decisions),
-        "test_array": store_array(test),
-        "oof_csv": store_written(partial(export.write_oof, layout, result.oof_decisions)),
-        "submission_csv": "" if test is None else store_written(partial(export.write_submission, layout, test)),
-    }
+def _give_way(stack: Stack, twin: Stack | None) -> None:
+    """End a refit that has nothing new to publish. Whoever is waiting for it is led to its twin."""
+    if twin:
+        Repeat.objects.create(pk=stack.pk, stack=twin)
+        Stack.objects.filter(pk=twin.pk).update(inputs=stack.inputs, used_at=timezone.now())
+        drop_old_arrays(stack.competition, twin.team)
+    stack.delete()
 
 
 def _publish(
@@ -111,11 +123,15 @@ def _publish(
         Member.objects.bulk_create(_member(stack, row, members[row["name"]].pk, present) for row in rows)
         stack.finish(
             summary=summary,
+            fitted_by=VERSION,
+            member_count=len(rows),
+            used_at=timezone.now(),
             cv_score=finite(result.cv_score),
             best_single_score=summary["baselines"]["best_single"],
             **results,
         )
-        offer_as_default(stack)
+        choose_default(competition, stack.team)
+        drop_old_arrays(competition, stack.team)
         if is_entry:
             Entry.objects.create(
                 competition=competition, team=stack.team, stack=stack, progress=Progress.DONE, public_score=public_score

@@ -1,4 +1,6 @@
 from collections.abc import Iterable
+from functools import cached_property
+from importlib.metadata import version
 
 from django.conf import settings
 from django.db import models
@@ -6,8 +8,10 @@ from django.db import models
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.fields import StrictJSONField
 from foldstack_platform.jobs.models import Processed, Progress
-from foldstack_platform.submissions.models import Scope, Submission
+from foldstack_platform.submissions.models import Scope, Submission, label_of
 from foldstack_platform.teams.models import Team
+
+VERSION = version("foldstack")
 
 
 class Effort(models.TextChoices):
@@ -16,7 +20,7 @@ class Effort(models.TextChoices):
 
 
 class Stack(Processed):
-    """One refit. Once published, only `current` ever changes."""
+    """One refit. Once published, its members, model and scores never change."""
 
     class Trigger(models.TextChoices):
         MANUAL = "manual"
@@ -32,19 +36,24 @@ class Stack(Processed):
     requested_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     round = models.ForeignKey("leaderboards.Round", models.SET_NULL, null=True, related_name="stacks")
     options = StrictJSONField(default=dict)  # further arguments of the engine's fit_stack
-    current = models.BooleanField(default=False)  # its scope's default download
+    current = models.BooleanField(default=False)  # its scope's default download: see defaults.py
 
-    inputs = models.CharField(max_length=64, blank=True)  # see requests.fingerprint_inputs
+    inputs = models.CharField(max_length=64, blank=True)  # see repeats.fingerprint_inputs; blank until it has begun
+    fitted_by = models.CharField(max_length=50, blank=True)  # the version of Foldstack; blank for the first release
+    member_count = models.PositiveIntegerField(default=0)
     cv_score = models.FloatField(null=True)
     best_single_score = models.FloatField(null=True)
     fit_seconds = models.FloatField(null=True)
     summary = StrictJSONField(default=dict)  # the engine's, less the members
     diagnostics = StrictJSONField(default=dict)
     model_file = models.FileField(blank=True)
+    # What is scored and handed in, which under a label metric is labels. An old quick stack has none: see arrays.py.
     oof_array = models.FileField(blank=True)
     test_array = models.FileField(blank=True)
-    oof_csv = models.FileField(blank=True)
-    submission_csv = models.FileField(blank=True)
+    # Under a label metric, what those labels were decided from.
+    oof_probabilities = models.FileField(blank=True)
+    test_probabilities = models.FileField(blank=True)
+    used_at = models.DateTimeField(null=True)  # when it was last asked for, or became the up-to-date default
 
     class Meta:
         ordering = ["-number"]
@@ -74,9 +83,28 @@ class Stack(Processed):
             return self.progress
         return "published" if self.progress == Progress.DONE else "failed"
 
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """What each member is called today, by its key. A submission may have been renamed since the refit."""
+        label = label_of("submission__", among="team" if self.team_id else "competition")
+        return {key: name or key for key, name in self.members.values_list("key", label)}
+
+
+class Repeat(models.Model):
+    """A queued refit whose members turned out to be fitted already. Its id now leads to that stack."""
+
+    id = models.BigIntegerField(primary_key=True)
+    stack = models.ForeignKey(Stack, models.CASCADE, related_name="repeats")
+
+
+class Upgrade(Processed):
+    """Work on a competition's stored results that a migration leaves to a worker: see upgrading.py."""
+
+    competition = models.ForeignKey(Competition, models.CASCADE, related_name="+")
+
 
 class Member(models.Model):
-    """A submission's part in one stack. It stays when the submission is deleted with its author's account."""
+    """A submission's part in one stack. It has no submission where the first release deleted that with an account."""
 
     stack = models.ForeignKey(Stack, models.CASCADE, related_name="members")
     submission = models.ForeignKey(Submission, models.SET_NULL, null=True, related_name="stack_places")
@@ -87,6 +115,18 @@ class Member(models.Model):
 
     class Meta:
         ordering = ["pk"]
+
+    @property
+    def name(self) -> str:
+        return self.stack.names[self.key]
+
+    @property
+    def copy_of(self) -> str | None:
+        return self.stack.names.get(self.details.get("copy_of"))
+
+    @property
+    def neighbour(self) -> str | None:
+        return self.stack.names.get(self.details.get("neighbour"))
 
 
 def member_keys(submissions: Iterable[Submission]) -> dict[str, Submission]:

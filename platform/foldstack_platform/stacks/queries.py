@@ -7,7 +7,7 @@ from foldstack_platform.competitions.models import Competition
 from foldstack_platform.errors import Conflict, found
 from foldstack_platform.stacks.models import Stack
 from foldstack_platform.submissions.models import Scope
-from foldstack_platform.submissions.queries import admitted_submissions, scored_submissions
+from foldstack_platform.submissions.queries import scored_submissions
 from foldstack_platform.teams.access import require_host, require_member, team_work_visible_to
 from foldstack_platform.teams.models import Team
 
@@ -33,26 +33,15 @@ def list_stacks(*, actor: User, competition: Competition, scope: str = Scope.TEA
     return stacks_of(competition, team).select_related("entry").defer("summary")
 
 
-def get_current_stack(*, actor: User, competition: Competition, scope: str = Scope.TEAM) -> Stack:
-    stack = current_stack(competition, team_for_scope(actor, competition, scope))
-    if stack is None:
-        raise Conflict.of("no_stack", "No stack has been published yet. Upload predictions, or ask for a refit.")
-    return stack
-
-
 def get_stack(actor: User, stack_id: int) -> Stack:
     visible = Stack.objects.filter(team_work_visible_to(actor)).select_related("competition", "team", "entry")
-    return found(visible.filter(pk=stack_id).first(), "stack")
+    stack = visible.filter(pk=stack_id).first() or visible.filter(repeats=stack_id).first()
+    return found(stack, "stack")
 
 
 def require_published(stack: Stack) -> None:
     if stack.state != "published":
         raise Conflict.of("not_published", f"{stack.name} is {stack.state}, and only a published stack has results.")
-
-
-def has_lapsed_member(stack: Stack) -> bool:
-    """Whether a member has since been withdrawn, held, excluded or deleted."""
-    return stack.members.exclude(submission__in=admitted_submissions(stack.competition, stack.team)).exists()
 
 
 def has_work_to_stack(competition: Competition, team: Team | None) -> bool:

@@ -5,20 +5,22 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.db.models import Count
 from django.http import HttpRequest
 
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.jobs.models import PENDING, Progress
 from foldstack_platform.pages.tables import Column, Row, largest, table_of_rows
+from foldstack_platform.stacks.arrays import decides_labels
 from foldstack_platform.stacks.credit import DELETED
-from foldstack_platform.stacks.models import Member, Stack
+from foldstack_platform.stacks.defaults import RULE
+from foldstack_platform.stacks.models import Stack
 from foldstack_platform.stacks.queries import stacks_of
+from foldstack_platform.stacks.staleness import staleness
+from foldstack_platform.stacks.wording import renamed_details, renamed_summary, sentences
 from foldstack_platform.submissions.queries import admitted_submissions
 from foldstack_platform.teams.models import Team
 from foldstack_stacking import charts
 from foldstack_stacking.report.sections import render_sections
-from foldstack_stacking.report.words import gain_sentence
 
 MEMBERS_A_PAGE = 20
 HISTORY_A_PAGE = 8
@@ -33,20 +35,14 @@ def activity(competition: Competition, team: Team | None) -> dict[str, Any]:
 
 def history(request: HttpRequest, competition: Competition, team: Team | None) -> dict[str, Any]:
     stacks = stacks_of(competition, team).defer("summary").select_related("entry")
-    page = Paginator(stacks, HISTORY_A_PAGE).get_page(request.GET.get("history"))
-    sizes = Member.objects.filter(stack__in=[stack.pk for stack in page]).values_list("stack").annotate(Count("pk"))
-    size_of = dict(sizes.order_by())
-    return {
-        "history": page,
-        "history_rows": [(stack, size_of.get(stack.pk)) for stack in page],
-        "newest": stacks.exclude(progress__in=PENDING).first(),
-    }
+    return {"history": Paginator(stacks, HISTORY_A_PAGE).get_page(request.GET.get("history"))}
 
 
 def results(request: HttpRequest, stack: Stack) -> dict[str, Any]:
     """The figures, charts and members of a published stack."""
     competition, metric = stack.competition, stack.competition.scorer
     admitted = set(admitted_submissions(competition, stack.team).values_list("pk", flat=True))
+    summary = renamed_summary(stack)
     rows = list(_member_rows(stack, admitted))
     people: defaultdict[str, float] = defaultdict(float)
     for row in rows:
@@ -61,19 +57,22 @@ def results(request: HttpRequest, stack: Stack) -> dict[str, Any]:
         Column("neighbour", "Closest neighbour", text=True, wide=True),
     ]
     return {
-        "gain": gain_sentence(stack.summary),
+        "summary": summary,
+        "sentences": sentences(summary),
+        "stale": staleness(stack),
+        "rule": RULE,
+        "decides_labels": decides_labels(competition),
         "members": len(rows),
         "people": len(people),
-        "lapsed": sum(row["lapsed"] for row in rows),
-        "newcomers": len(admitted - {row["id"] for row in rows}),
+        "lapsed": any(row["lapsed"] for row in rows),
         "table": table_of_rows(request, rows, columns, "share", MEMBERS_A_PAGE),
         "largest_share": largest(rows, "share"),
-        "sections": render_sections(stack.summary, len(rows), stack.diagnostics),
+        "sections": render_sections(summary, len(rows), stack.diagnostics),
         "charts": {
             "history": _history_chart(stack),
             "members": charts.contribution_chart(rows),
             "people": charts.people_chart(list(people.items())),
-            "correlations": charts.correlation_chart(stack.summary["correlations"], rows),
+            "correlations": charts.correlation_chart(summary["correlations"], rows),
             "diversity": charts.diversity_chart(metric, rows),
             "fit": charts.fit_chart(stack.diagnostics.get("fit")),
         },
@@ -84,11 +83,11 @@ def _member_rows(stack: Stack, admitted: set[int]) -> Iterator[Row]:
     """Read as plain values: building a thousand members with their authors would take most of the page's time."""
     whose = ("submission__author__username", "submission__team__name")
     members = stack.members.values_list("submission", "key", "share", "weight", "details", *whose)
-    for pk, name, share, weight, details, author, team in members:
+    for pk, key, share, weight, details, author, team in members:
         person = f"{author} ({team})" if author and not stack.team_id else author or DELETED
-        yield details | {
+        yield renamed_details(details, stack.names) | {
             "id": pk,
-            "name": name,
+            "name": stack.names[key],
             "person": person,
             "share": share,
             "weight": weight,

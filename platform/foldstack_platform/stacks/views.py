@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -16,6 +17,7 @@ from foldstack_platform.stacks import comparing, queries, showing
 from foldstack_platform.stacks.forms import RefitForm
 from foldstack_platform.stacks.models import Stack
 from foldstack_platform.stacks.requests import request_refit
+from foldstack_platform.stacks.staleness import why_no_stack
 from foldstack_platform.submissions.models import Scope
 from foldstack_platform.teams.access import require_member, require_ready
 from foldstack_platform.teams.models import Membership, Team
@@ -68,6 +70,8 @@ def _stack_page(request: PageRequest, seat: Membership, team: Team | None, shown
         context |= showing.activity(competition, team)
     if shown and shown.state == "published":
         context |= showing.results(request, shown)
+    elif shown is None and (has_work or context["history"]):
+        context["why_no_stack"] = why_no_stack(competition, team)
     return render_tab(request, "stacks/stack.html", seat, context)
 
 
@@ -76,6 +80,8 @@ def _stack_page(request: PageRequest, seat: Membership, team: Team | None, shown
 def refit(request: PageRequest, slug: str) -> HttpResponse:
     competition = seat_in(request, slug).competition
     queued = request_refit(actor=request.user, competition=competition, **accepted(RefitForm(request.POST)))
+    if not queued.pending:
+        messages.info(request, f"{queued.name} is that very refit: nothing has changed since.")
     return redirect("stack", queued.pk)
 
 

@@ -64,7 +64,7 @@ def _zoom_on_later_half(scores: Array) -> dict[str, Any]:
 def contribution_chart(members: Sequence[Member]) -> Chart:
     return _share_bars(
         "Contribution by submission",
-        "Each model's share of the stack's gain over a constant guess, averaged over the orders they could join in.",
+        "Each model's share of the stack's gain over a constant guess. One that the stack does not use earns nothing.",
         [(member["name"], member["share"] or 0.0) for member in members],
     )
 
@@ -72,7 +72,7 @@ def contribution_chart(members: Sequence[Member]) -> Chart:
 def people_chart(shares: Sequence[tuple[str, float]]) -> Chart:
     return _share_bars(
         "Contribution by person",
-        "The shares of each person's submissions, added up; a copy earns nothing, so volume alone does not pay.",
+        "The shares of each person's submissions, added up. Copies and seeds of one model add nothing to it.",
         shares,
     )
 
