@@ -141,7 +141,7 @@ def test_teams_are_formed_merged_and_moderated(create, rival, server, toy):
     hosted.hosting.reinstate(team["id"])
     hosted.hosting.remove("client-rival", "Asked to go.")
     hosted.hosting.allow_back("client-rival")
-    assert comp.join("Again").you["team_name"] == "Again"
+    assert comp.refresh().you["team_name"] == "Both"
     assert hosted.hosting.audit()["detail"].str.contains("Asked to go").any()
 
 
