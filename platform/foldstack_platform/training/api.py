@@ -1,4 +1,4 @@
-from django.http import FileResponse
+from django.http import StreamingHttpResponse
 from ninja import File, Form, Router, Status, UploadedFile
 
 from foldstack_platform.files.storage import download_upload
@@ -43,7 +43,7 @@ def cancel_training(request: ApiRequest, submission_id: Id) -> Submission:
 
 
 @router.get("/submissions/{submission_id}/model", **a_file(BYTES))
-def download_contributed_model(request: ApiRequest, submission_id: Id) -> FileResponse:
+def download_contributed_model(request: ApiRequest, submission_id: Id) -> StreamingHttpResponse:
     """The .py or .skops file as it was uploaded."""
     training = training_of(get_submission(request.auth, submission_id))
     return download_upload(training.model_file, training.model_name)
@@ -75,7 +75,7 @@ def cancel_prediction(request: ApiRequest, prediction_id: Id) -> Prediction:
 
 
 @router.get("/predictions/{prediction_id}/predictions.csv", **a_file())
-def download_prediction(request: ApiRequest, prediction_id: Id) -> FileResponse:
+def download_prediction(request: ApiRequest, prediction_id: Id) -> StreamingHttpResponse:
     return requests.download_result(get_run(request.auth, Prediction, prediction_id))
 
 
@@ -98,5 +98,5 @@ def cancel_boundary(request: ApiRequest, boundary_id: Id) -> Boundary:
 
 
 @router.get("/boundaries/{boundary_id}/boundary.png", **a_file("image/png"))
-def download_boundary(request: ApiRequest, boundary_id: Id) -> FileResponse:
+def download_boundary(request: ApiRequest, boundary_id: Id) -> StreamingHttpResponse:
     return requests.download_result(get_run(request.auth, Boundary, boundary_id))

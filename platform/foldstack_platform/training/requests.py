@@ -1,7 +1,7 @@
 """Asking a stack to predict new rows, or to draw its decision boundary, and taking that back."""
 
 from django.core.files import File
-from django.http import FileResponse
+from django.http import StreamingHttpResponse
 
 from foldstack_platform.accounts.models import User
 from foldstack_platform.competitions.models import Competition
@@ -107,7 +107,7 @@ def cancel_run(*, actor: User, run: R) -> R:
     return run
 
 
-def download_result(run: Prediction | Boundary) -> FileResponse:
+def download_result(run: Prediction | Boundary) -> StreamingHttpResponse:
     if run.progress != Progress.DONE:
         raise Conflict.of("not_finished", f"This is {run.shown_state}, so there is nothing to download.")
     return download(run.result_file, "predictions.csv" if isinstance(run, Prediction) else "boundary.png")
