@@ -140,9 +140,6 @@ class CompetitionData(Resource):
             {name: ids.to_pandas() for name, ids in wanted_rows(self.layout, side).index.columns.items()}
         )
 
-    def _ids(self, ids: Any) -> pd.DataFrame:
-        return self._id_columns("test")
-
 
 def _typed(labels: list[str]) -> list[Any]:
     """Whole numbers or flags if all labels are such, as pandas would read them, and else text."""

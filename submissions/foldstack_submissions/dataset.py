@@ -13,14 +13,17 @@ import pyarrow.compute as pc
 from foldstack_stacking.folds import make_folds
 from foldstack_stacking.metrics import get_metric
 from foldstack_stacking.problems import Problem, Refusal
+from foldstack_stacking.threads import map_in_threads
 from foldstack_stacking.truth import Array, HiddenLabels, Task, Truth
 
 from . import cells, limits
+from .cells import Column
 from .conventions import conventions_of
-from .export import Columns, write_csv
+from .export import Columns, cell_bytes, write_csv
 from .features import clean_column, to_frame, typed_columns
+from .formula_cells import refuse_formulas
 from .hidden_order import plan_serving
-from .host_files import HostFiles, read_files
+from .host_files import HostFiles, align_with, read_files
 from .id_columns import is_row_counter
 from .identity import find_test_id, find_train_id, in_row_order, named_id_columns, read_ids
 from .ids import IdIndex
@@ -28,7 +31,7 @@ from .imported_folds import in_time_order, read_folds, read_times, require_whole
 from .layout import Layout
 from .names import is_fold_name, plain
 from .remarks import remarks_on
-from .rows import Wanted, align, key_columns
+from .rows import Wanted, key_columns
 from .samples import read_sample
 from .solution import PRIVATE, PUBLIC, Solution, read_solution
 from .tables import Source, Table
@@ -64,6 +67,11 @@ class Dataset:
     notes: list[Problem]  # what the host is told
     files: HostFiles  # the test file's rows are in the served order
 
+    @property
+    def has_references(self) -> bool:
+        """Whether the screen can train models of its own."""
+        return self.features is not None and _references_fit(self.layout)
+
     def train_csv(self, file: IO[bytes]) -> None:
         layout, y = self.layout, self.layout.truth.y
         columns = _served(layout.train_index, self.files.train, layout.feature_columns)
@@ -76,10 +84,23 @@ class Dataset:
         write_csv(_served(self.layout.test_index, self.files.test, features), file)
 
 
+def _references_fit(layout: Layout) -> bool:
+    return limits.references_fit(layout.n_train + layout.n_test, len(layout.classes))
+
+
 def _served(index: IdIndex, table: Table | None, features: Sequence[str]) -> Columns:
     columns: Columns = dict(index.columns)
     rest = [name for name in features if name not in columns]
-    return columns | {name: clean_column(table, table.require(name, "a feature")) for name in rest if table}
+    return columns | {name: _for_download(table, table.require(name, "a feature")) for name in rest if table}
+
+
+def _for_download(table: Table, name: str) -> Column:
+    """Most columns hold nothing but digits, points and signs, and need no closer look."""
+    column = table.columns[name]
+    is_plain = cells.is_text(column) and table.decimal != ","
+    if is_plain and not any(text.translate(None, b"0123456789.-") for text in cell_bytes(column)):
+        return column
+    return clean_column(table, name)
 
 
 def read_dataset(
@@ -93,8 +114,11 @@ def read_dataset(
     secret_seed: int = 0,
     hosted: bool = False,
 ) -> Dataset:
+    """A competition that is to be served to others."""
     files = read_files(train, test, solution, folds, sample, names=[setup.target_column, setup.id_column])
-    return build_dataset(setup, files, read_layout(setup, files), secret_seed=secret_seed, hosted=hosted)
+    dataset = build_dataset(setup, files, read_layout(setup, files), secret_seed=secret_seed, hosted=hosted)
+    refuse_formulas(dataset.layout)
+    return dataset
 
 
 def read_layout(setup: Setup, files: HostFiles) -> Layout:
@@ -119,6 +143,7 @@ def read_layout(setup: Setup, files: HostFiles) -> Layout:
     with collecting(problems):
         group_name = train.require(setup.group_column, "the group") if setup.group_column else None
     refuse_if(problems)
+    limits.check_model_size(len(y) + (0 if test_index is None else len(test_index)), len(classes))
     if metric.objective == "squared_log" and y.min() < 0:
         raise Refusal.of("negative_target", f"{metric.label} needs a target that is never negative. Choose RMSE.")
 
@@ -166,6 +191,12 @@ def build_dataset(
     text = [] if features is None else list(features.select_dtypes(exclude=["number", "bool", "datetime"]))
     layout = replace(layout, text_columns=text, conventions=conventions_of(files.train, files.test))
     notes += [*remarks_on(layout, files.train), *_test_file_notes(layout, files.test)]
+    if features is not None and not _references_fit(layout):
+        message = (
+            "With so many rows and classes, the screen's reference models would not fit in memory. It will judge "
+            "each model against the others alone."
+        )
+        notes.append(Problem("no_reference_models", message))
     return Dataset(layout, features, test_features, public, private, notes, files)
 
 
@@ -191,7 +222,7 @@ def _fold_columns(train: Table, setup: Setup, own: bool) -> list[str]:
 
 
 def _from_folds_file(table: Table, layout: Layout, setup: Setup, train: Table) -> Array:
-    alignment = align(table, Wanted(layout.train_index, "training row"))
+    alignment = align_with(table, Wanted(layout.train_index, "training row"), train)
     if setup.fold_columns:
         names = [table.require(name, "folds") for name in split_names(setup.fold_columns)]
     else:
@@ -217,7 +248,7 @@ def _with_sample_and_solution(
             solution = read_solution(files, layout, wanted, secret_seed=secret_seed, **settings)
     if files.sample:
         with collecting(problems):
-            layout = replace(layout, sample=read_sample(files.sample, layout, wanted))
+            layout = replace(layout, sample=read_sample(files.sample, layout, wanted, files.test))
     refuse_if(problems)
     return layout, solution
 
@@ -246,7 +277,8 @@ def _typed_features(names: list[str], files: HostFiles) -> tuple[pd.DataFrame | 
     if not names:
         return None, None
     tables = [table for table in (files.train, files.test) if table]
-    typed = {name: typed_columns([(table, table.require(name, "a feature")) for table in tables]) for name in names}
+    places = ([(table, table.require(name, "a feature")) for table in tables] for name in names)
+    typed = dict(zip(names, map_in_threads(typed_columns, places, len(names) * files.train.n_rows), strict=True))
     features = to_frame({name: columns[0] for name, columns in typed.items()})
     return features, to_frame({name: columns[1] for name, columns in typed.items()}) if files.test else None
 

@@ -61,7 +61,7 @@ def folds_csv(layout: Layout) -> Iterator[bytes]:
 
 def table_csv(columns: Columns) -> Iterator[bytes]:
     table = _as_table(columns)
-    blocks = (table[rows] for rows in _blocks(table.num_rows, table.num_columns))
+    blocks = (table[rows] for rows in _blocks(table.num_rows, table.num_columns, CSV_BLOCK_CELLS))
     return _csv(list(columns), blocks, _needs_quotes(table.columns))
 
 
@@ -73,22 +73,12 @@ def write_oof(layout: Layout, predictions: Array, file: IO[bytes]) -> None:
     file.writelines(oof_csv(layout, predictions))
 
 
-def write_sample(layout: Layout, file: IO[bytes]) -> None:
-    file.writelines(sample_csv(layout))
-
-
-def write_folds(layout: Layout, file: IO[bytes]) -> None:
-    file.writelines(folds_csv(layout))
-
-
 def write_csv(columns: Columns, file: IO[bytes]) -> None:
     file.writelines(table_csv(columns))
 
 
 def write_predictions(layout: Layout, ids: Ids, decisions: Array, file: IO[bytes]) -> None:
     """Predictions for new rows, in the columns of a submission."""
-    if not isinstance(ids, Mapping):
-        ids = {layout.id_columns("test")[0]: pa.array(map(str, ids), pa.string())}
     shape = replace(submission_shape(layout), order=None)
     if list(ids) != layout.id_columns("test"):
         shape = _with_ids(list(ids), shape.content, shape.columns)
@@ -169,19 +159,28 @@ def _predictions_csv(layout: Layout, shape: Sample, ids: Ids, predictions: Array
         return _as_table({name: columns[name] for name in shape.header})
 
     labels = [cells.text_column(layout.classes)] if shape.content in ("label", "ranking") else []
-    blocks = map(block, _blocks(len(predictions), len(shown_ids) + predictions[:1].size))
+    blocks = map(block, _blocks(len(predictions), len(shown_ids) + predictions[:1].size, CSV_BLOCK_CELLS))
     return _csv(shape.header, blocks, _needs_quotes([*shown_ids.values(), *labels]))
 
 
-def _blocks(n_rows: int, width: int, block_cells: int = CSV_BLOCK_CELLS) -> Iterator[slice]:
+def _blocks(n_rows: int, width: int, block_cells: int) -> Iterator[slice]:
     step = max(1, block_cells // width)
     return (slice(start, start + step) for start in range(0, n_rows, step))
 
 
 def _needs_quotes(columns: Iterable[pa.Array | Column]) -> bool:
     """Arrow quotes all text or none, and most files need none."""
-    text = (column for column in columns if cells.is_text(column))
-    return any(pc.any(pc.match_substring_regex(column, '[",\r\n]')).as_py() for column in text)
+    texts = (text for column in columns if cells.is_text(column) for text in cell_bytes(column))
+    return any(special in text for text in texts for special in (b'"', b",", b"\r", b"\n"))
+
+
+def cell_bytes(column: pa.Array | Column) -> Iterator[bytes]:
+    """The text of the cells, run together. A search in it is many times quicker than one in each cell."""
+    for chunk in column.chunks if isinstance(column, pa.ChunkedArray) else [column]:
+        _, offsets, text = chunk.buffers()
+        if len(chunk) and text is not None:
+            start, end = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)[[0, -1]]
+            yield text[start:end].to_pybytes()
 
 
 def _csv(header: list[str], blocks: Iterable[pa.Table], quote: bool) -> Iterator[bytes]:

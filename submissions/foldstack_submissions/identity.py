@@ -132,10 +132,10 @@ def _has_plain_id(table: Table, names: list[str]) -> bool:
 def _first_that_fits(table: Table, candidates: Sequence[list[str]]) -> list[str]:
     """A column called `id` that repeats is a fault to report, unless it is part of a wider id."""
     called_id = next((names for names in candidates if len(names) == 1 and plain(names[0]) == "id"), [])
-    for names in candidates:
-        if set(called_id) <= set(names) and is_unique(table, names):
-            return names
-    return called_id
+    fitting = [names for names in candidates if set(called_id) <= set(names)]
+    if all(names == called_id for names in fitting):
+        return called_id
+    return next((names for names in fitting if is_unique(table, names)), called_id)
 
 
 def _find_all(table: Table, names: Sequence[str]) -> list[str]:

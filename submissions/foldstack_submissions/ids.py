@@ -20,7 +20,11 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 def loosen(text: Column) -> Column:
-    """Undo what spreadsheets and floats do to numeric ids: `00417`, `417.0` and `'417` are all 417."""
+    """Undo what spreadsheets and floats do to numeric ids: `00417`, `417.0` and `'417` are all 417.
+
+    Accents are written in one way too, since macOS lists file names with another than people type.
+    """
+    text = pc.utf8_normalize(text, "NFD")
     text = pc.replace_substring_regex(text, r"""^'|^="(.*)"$""", r"\1")
     text = pc.replace_substring_regex(text, r"^\+?(-?)0*(\d+)(?:[.,]0*)?$", r"\1\2")
     # R writes 100000 as 1e+05, and NumPy writes 7 as 7.000000000000000000e+00.

@@ -1,5 +1,6 @@
 """The stated limits. Each is checked before the work that it bounds."""
 
+from foldstack_stacking.memory import memory_limit
 from foldstack_stacking.problems import Refusal
 
 MAX_FILE_BYTES = 2 * 2**30  # one file, packed or unpacked
@@ -12,6 +13,11 @@ MAX_SHEET_CELLS = 20_000_000  # a workbook's cells each become a Python object
 MAX_CLASSES = 1_000
 MAX_MEMBERS = 1_000
 MAX_STACK_VALUES = 2_000_000_000  # rows x classes x members
+# Scoring one model holds its predictions three times over, as read, as aligned and as checked, at 8 bytes each.
+SCORING_BYTES_PER_VALUE = 24
+# Training the reference models holds those of two models, and the copies that two threads work on.
+REFERENCE_BYTES_PER_VALUE = 64
+MAX_REFERENCE_VALUES = 50_000_000  # rows x classes; past it they would also fill the disk, at 16 bytes each
 
 
 def check_file_size(name: str, size: int) -> None:
@@ -65,12 +71,33 @@ def check_members(members: int) -> None:
 
 
 def check_stack_size(rows: int, classes: int, members: int) -> None:
-    """Refuse a stack that is too big to fit. Regression and binary tasks count one value a row."""
+    """Refuse a stack that is too big to fit."""
     check_members(members)
-    width = classes if classes > 2 else 1
+    width = _width(classes)
     if rows * width * members > MAX_STACK_VALUES:
         raise Refusal.of(
             "stack_too_large",
             f"{members:,} models of {rows:,} rows and {width:,} columns make more than "
             f"{MAX_STACK_VALUES:,} predictions. Keep at most {MAX_STACK_VALUES // (rows * width):,} models.",
         )
+
+
+def check_model_size(rows: int, classes: int) -> None:
+    """Refuse a competition for which not even one model could be scored. `rows` are training and test rows."""
+    needed, memory = rows * _width(classes) * SCORING_BYTES_PER_VALUE, memory_limit()
+    if needed > memory:
+        raise Refusal.of(
+            "too_large_for_memory",
+            f"Scoring one model of {rows:,} training and test rows and {_width(classes):,} columns needs "
+            f"{needed / 2**30:.1f} GiB of memory, and there are {memory / 2**30:.1f} GiB here. Add memory, or "
+            f"merge rare classes or sample rows until rows x classes is under {memory // SCORING_BYTES_PER_VALUE:,}.",
+        )
+
+
+def references_fit(rows: int, classes: int) -> bool:
+    return rows * _width(classes) <= min(MAX_REFERENCE_VALUES, memory_limit() // REFERENCE_BYTES_PER_VALUE)
+
+
+def _width(classes: int) -> int:
+    """Regression and binary tasks have one value a row."""
+    return classes if classes > 2 else 1

@@ -91,7 +91,7 @@ class Alignment:
             return f"read by position, in the order of the {self.wanted.noun}s{numbered}"
         if self.by_number:
             return f"placed by the row numbers in {quoted(self.columns)}"
-        loosely = ", ignoring how numbers and dates are spelled" if self.loose else ""
+        loosely = ", ignoring how numbers, dates and accents are spelled" if self.loose else ""
         return f"joined by id on {quoted(self.columns)}{loosely}"
 
 

@@ -3,16 +3,17 @@
 from foldstack_stacking.problems import Refusal
 
 from .class_columns import class_groups
+from .host_files import align_with
 from .layout import Content, Layout, Sample
 from .names import is_index_name
 from .one_target import several_targets
-from .rows import Alignment, Wanted, align
+from .rows import Alignment, Wanted
 from .tables import Table
 from .wording import quoted
 
 
-def read_sample(table: Table, layout: Layout, wanted: Wanted) -> Sample:
-    alignment = align(table, wanted)
+def read_sample(table: Table, layout: Layout, wanted: Wanted, test: Table | None) -> Sample:
+    alignment = align_with(table, wanted, test)
     id_columns = _id_columns(table, alignment)
     keys = {*id_columns, *alignment.columns}
     columns = [name for name in table.columns if name not in keys and not is_index_name(name)]

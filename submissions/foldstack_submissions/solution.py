@@ -12,11 +12,11 @@ from foldstack_stacking.truth import Array, HiddenLabels
 
 from . import cells
 from .class_columns import class_groups
-from .host_files import HostFiles
+from .host_files import HostFiles, align_with
 from .imported_folds import read_times
 from .labels import class_positions
 from .layout import Layout
-from .rows import Alignment, Wanted, align, key_columns
+from .rows import Alignment, Wanted, key_columns
 from .tables import Table
 from .targets import require_labels
 from .values import LARGEST, read_numbers
@@ -59,7 +59,7 @@ def read_solution(
 ) -> Solution:
     table = files.solution
     assert table is not None
-    alignment = align(table, wanted)
+    alignment = align_with(table, wanted, files.test)
     groups = _test_groups(files, alignment, group_column)
     usage_column = table.find("Usage")
     if usage_column:
@@ -153,8 +153,9 @@ def _known(table: Table, name: str, allowed: Sequence[str], counted_rows: Array,
 
 
 def _require_scorable(table: Table, layout: Layout, labels: HiddenLabels, part: str) -> None:
-    shape = (len(labels.y), len(layout.classes)) if layout.truth.task == "multiclass" else len(labels.y)
-    if not math.isfinite(layout.metric.score(labels.y, np.full(shape, 0.5))):
+    y = np.unique(labels.y)  # whether a score exists depends only on which labels occur
+    shape = (len(y), len(layout.classes)) if layout.truth.task == "multiclass" else len(y)
+    if not math.isfinite(layout.metric.score(y, np.full(shape, 0.5))):
         message = (
             f"{layout.metric.label} cannot be worked out on the {counted(len(labels.y), f'{part} row')} of "
             f"{table.name}. Add a Usage column that gives that part more rows, with every class among them."

@@ -27,7 +27,7 @@ def test_labels_alone_are_enough_and_rows_are_numbered_where_there_is_no_id(desk
     with_id = desk.dataset(TRAIN[["id", "target"]].rename(columns={"id": "image_id"}))
     assert (with_id.features, with_id.layout.id_columns("oof")) == (None, ["image_id"])
     numbered = desk.dataset(TRAIN[["x", "target"]], test=TEST[["x"]])
-    assert numbered.layout.train_ids.to_pylist()[:3] == ["0", "1", "2"]
+    assert numbered.layout.train_index.ids.to_pylist()[:3] == ["0", "1", "2"]
     assert written(numbered.test_csv).startswith("id,x\n0,0.0\n")
 
 
@@ -164,7 +164,7 @@ def test_submission_follows_the_sample_without_serving_its_values(desk, tmp_path
     layout = Layout.load(tmp_path / "l")
     handed_in = written(export.write_submission, layout, np.tile([0.1, 0.2, 0.7], (ROWS, 1)))
     assert handed_in.startswith("Id,p_c,p_a,p_b\nt29,0.7,0.1,0.2\n")
-    assert pd.read_csv(io.StringIO(written(export.write_sample, layout)))["p_a"].max() == pytest.approx(1 / 3)
+    assert pd.read_csv(io.BytesIO(b"".join(export.sample_csv(layout))))["p_a"].max() == pytest.approx(1 / 3)
 
 
 def test_preview_proposes_the_settings(desk):

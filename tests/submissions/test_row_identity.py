@@ -111,6 +111,23 @@ def test_one_of_two_id_columns_can_refute_the_order(desk):
     assert "partial_ids" in refusal(desk.read, layout, oof.iloc[SHUFFLE])
 
 
+def test_hosts_file_is_not_read_by_position_against_the_evidence_of_a_shared_column(desk):
+    train, keys = PANEL.drop(columns="shop"), PANEL[["shop", "day"]]
+    test = train.drop(columns="target")
+    for role, file in {"folds": keys.assign(fold=SHUFFLE % 3), "solution": keys.assign(target=Y)}.items():
+        layout_of(desk, train, test=test, **{role: file})
+        assert "partial_ids" in refusal(layout_of, desk, train, test=test, **{role: file[::-1]})
+    assert "partial_ids" in refusal(
+        layout_of, desk, PANEL, test=test, id_column="shop,day", sample=keys[::-1].assign(target=0)
+    )
+
+
+def test_ids_match_however_their_accents_are_encoded(desk):
+    layout = layout_of(desk, BARE.assign(id=[f"caf\u00e9{row}.jpg" for row in range(ROWS)]))
+    oof = pd.DataFrame({"id": [f"cafe\u0301{row}.jpg" for row in SHUFFLE], "p": OOF[SHUFFLE]})
+    np.testing.assert_array_equal(desk.read(layout, oof).predictions.oof, OOF)
+
+
 def test_id_that_repeats_is_refused_unless_the_sample_shows_a_wider_one(desk):
     train = PANEL.rename(columns={"shop": "id"})
     assert "repeated_ids" in refusal(layout_of, desk, train)

@@ -1,5 +1,5 @@
 from django.db.models import QuerySet
-from django.http import FileResponse
+from django.http import StreamingHttpResponse
 from ninja import File, Form, Router, Status, UploadedFile
 from ninja.pagination import paginate
 
@@ -99,7 +99,7 @@ def _add_download(filename: str) -> None:
     @router.get(
         f"/competitions/{{slug}}/{filename}", operation_id=name, url_name=name, summary=filename, **a_file(media_type)
     )
-    def download(request: ApiRequest, slug: str) -> FileResponse:
+    def download(request: ApiRequest, slug: str) -> StreamingHttpResponse:
         return download_data(actor=request.auth, competition=get_competition(request.auth, slug), filename=filename)
 
 

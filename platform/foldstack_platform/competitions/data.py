@@ -28,7 +28,11 @@ def load_references(competition: Competition) -> dict[str, Predictions]:
 
 
 def store_frame(frame: pd.DataFrame | None) -> str:
-    return "" if frame is None else store_written(lambda file: frame.to_parquet(file, index=False))
+    if frame is None:
+        return ""
+    # Floats seldom repeat, and trying a dictionary on them doubles the time that writing takes.
+    repeating = list(frame.select_dtypes(exclude="floating").columns)
+    return store_written(lambda file: frame.to_parquet(file, index=False, use_dictionary=repeating))
 
 
 def load_frame(file: FieldFile) -> pd.DataFrame | None:

@@ -67,8 +67,6 @@ class Competition(Processed):
     layout_file = models.FileField(blank=True)
     train_csv = models.FileField(blank=True)
     test_csv = models.FileField(blank=True)
-    folds_csv = models.FileField(blank=True)
-    sample_csv = models.FileField(blank=True)
     features_file = models.FileField(blank=True)
     test_features_file = models.FileField(blank=True)
     public_labels = models.FileField(blank=True)

@@ -1,63 +1,53 @@
-"""The job that reads a host's files, fixes the folds and trains the reference models."""
+"""The job that reads a host's files and fixes the folds, after which the competition takes uploads."""
 
+import operator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from foldstack_platform.competitions.data import store_frame, store_labels
-from foldstack_platform.competitions.models import Competition, ReferenceModel
-from foldstack_platform.files.cache import store_array
+from foldstack_platform.competitions.models import Competition, ReferenceTraining
 from foldstack_platform.files.sources import source_of
 from foldstack_platform.files.storage import scratch_folder, store_path, store_written
 from foldstack_platform.jobs.leases import Lease
+from foldstack_platform.jobs.queue import enqueue
 from foldstack_platform.leaderboards.publishing import publish_live
 from foldstack_stacking.folds import fingerprint
-from foldstack_stacking.screen.references import train_references
-from foldstack_submissions import export
+from foldstack_stacking.threads import map_in_threads
 from foldstack_submissions.dataset import Dataset, Setup, read_dataset
 from foldstack_submissions.wording import join_names
 
 
 def prepare_competition(competition: Competition, lease: Lease) -> None:
+    setup = Setup(**competition.setup)
     with scratch_folder() as folder:
         sources = {file.role: source_of(file.file, file.name, folder) for file in competition.originals.all()}
-        dataset = read_dataset(
-            Setup(**competition.setup), secret_seed=competition.secret_seed, hosted=competition.hosted, **sources
-        )
+        dataset = read_dataset(setup, secret_seed=competition.secret_seed, hosted=competition.hosted, **sources)
         files = _store_files(dataset, folder)
-    references = _train_references(dataset)
     notes = [note.as_dict() for note in dataset.notes]
     with lease.finishing():
-        competition.references.add(*references, bulk=False)
         competition.finish(facts=_facts(dataset), notes=notes, **files)
         publish_live(competition)
+        if dataset.has_references:
+            training = ReferenceTraining.objects.create(competition=competition)
+            enqueue("references", training, competition_id=competition.pk)
 
 
 def _store_files(dataset: Dataset, folder: Path) -> dict[str, Any]:
     layout = dataset.layout
     layout.save(folder / "layout")
-    has_test = layout.test_index is not None
-    return {
-        "layout_file": store_path(folder / "layout"),
-        "train_csv": store_written(dataset.train_csv),
-        "folds_csv": store_written(partial(export.write_folds, layout)),
-        "test_csv": store_written(dataset.test_csv) if has_test else "",
-        "sample_csv": store_written(partial(export.write_sample, layout)) if has_test else "",
-        "features_file": store_frame(dataset.features),
-        "test_features_file": store_frame(dataset.test_features),
-        "public_labels": store_labels(dataset.public),
-        "private_labels": store_labels(dataset.private),
+    writers: dict[str, Callable[[], str]] = {
+        "train_csv": partial(store_written, dataset.train_csv),
+        "features_file": partial(store_frame, dataset.features),
+        "test_csv": partial(store_written, dataset.test_csv) if layout.n_test else lambda: "",
+        "test_features_file": partial(store_frame, dataset.test_features),
+        "layout_file": partial(store_path, folder / "layout"),
+        "public_labels": partial(store_labels, dataset.public),
+        "private_labels": partial(store_labels, dataset.private),
     }
-
-
-def _train_references(dataset: Dataset) -> list[ReferenceModel]:
-    if dataset.features is None:
-        return []
-    trained = train_references(dataset.layout.truth, dataset.features, dataset.test_features)
-    return [
-        ReferenceModel(name=name, oof_array=store_array(model.oof), test_array=store_array(model.test))
-        for name, model in trained.items()
-    ]
+    cells = layout.n_train * len(layout.feature_columns)
+    return dict(zip(writers, map_in_threads(operator.call, writers.values(), cells), strict=True))
 
 
 def _facts(dataset: Dataset) -> dict[str, Any]:
