@@ -80,6 +80,7 @@ API = {
     "GET /dry-runs/{trial_id}": AUTHOR,
     f"GET {K}": BLUE_AND_HOST,
     **{f"GET {K}/{name}": BLUE_AND_HOST for name in ("submission.csv", "oof.csv", "weights.csv", "model")},
+    **{f"GET {K}/{name}": BLUE_AND_HOST for name in ("probabilities.csv", "oof_probabilities.csv")},
     "GET /stacks/{grand_stack_id}": HOST,
     "GET /stacks/{grand_stack_id}/submission.csv": HOST,
     f"POST {K}/entry": BLUE,

@@ -73,8 +73,8 @@ class PicksIn(Input):
 
 
 @lru_cache(maxsize=16)
-def _as_json(board: Leaderboard, kind: str, revision: int, published_at: datetime) -> bytes:
-    """Any edit changes the kind or the revision. The time is in the key because a restore can bring an id back."""
+def _as_json(board: Leaderboard, kind: str, changed_at: datetime) -> bytes:
+    """Any edit changes the kind or the time. The time also tells apart two boards to which a restore gave one id."""
     return Response(LeaderboardOut.from_orm(board).model_dump(exclude_unset=True)).content
 
 
@@ -83,7 +83,7 @@ def read_leaderboard(request: ApiRequest, slug: str, id: Id | None = None) -> Ht
     """The latest leaderboard, or the earlier one that `id` names."""
     board = queries.get_leaderboard(get_competition_for_leaderboard(request.auth, slug), id)
     return HttpResponse(
-        _as_json(board, board.kind, board.revision, board.published_at), content_type="application/json"
+        _as_json(board, board.kind, board.revised_at or board.published_at), content_type="application/json"
     )
 
 

@@ -34,7 +34,7 @@ def _standing(competition: Competition) -> list[object]:
     return [
         list(competition.teams.values_list("pk", "name", "disqualified_reason")),
         list(competition.entries.values_list("pk", flat=True)),
-        list(competition.leaderboards.filter(kind=Leaderboard.Kind.FINAL).values_list("revision", flat=True)),
+        list(competition.leaderboards.filter(kind=Leaderboard.Kind.FINAL).values_list("revised_at", flat=True)),
         has_pending_work(competition),
     ]
 

@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils import timezone
 
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.fields import StrictJSONField
@@ -73,7 +74,7 @@ class Leaderboard(models.Model):
     contributions = StrictJSONField(default=list)  # at the close: what each team adds to the grand stack
     # The `rows` and `contributions` of teams disqualified since the close, kept for their reinstatement.
     set_aside = StrictJSONField(default=dict)
-    revision = models.PositiveIntegerField(default=0)
+    revised_at = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["-pk"]
@@ -84,5 +85,5 @@ class Leaderboard(models.Model):
         if changes:
             for name, value in changes.items():
                 setattr(self, name, value)
-            self.revision += 1
-            self.save(update_fields=[*changes, "revision"])
+            self.revised_at = timezone.now()
+            self.save(update_fields=[*changes, "revised_at"])

@@ -57,6 +57,7 @@ def leaderboard(request: HttpRequest, slug: str) -> HttpResponse:
         "published": published,
         "views": views,
         "view": view,
+        "own_models": view in ("submission", "person"),
         "ranked": sum(not row.get("benchmark") for row in rows),
         "mine": boards.own_row_id(view, seat, request.user.get_username()),
         "table": table_of_rows(request, rows, columns, "rank" if view == "contribution" else "score"),

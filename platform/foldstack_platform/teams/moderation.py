@@ -1,14 +1,19 @@
 """A host's sanctions: removing a person, and disqualifying a team."""
 
+from contextlib import suppress
+
 from django.db.models import QuerySet
 
 from foldstack_platform.accounts.models import User
 from foldstack_platform.competitions.audit import record
 from foldstack_platform.competitions.models import Competition
-from foldstack_platform.errors import found, storable, validate
+from foldstack_platform.errors import Conflict, TooMany, found, storable, validate
 from foldstack_platform.leaderboards.publishing import publish_live
 from foldstack_platform.leaderboards.results import apply_sanctions
 from foldstack_platform.leaderboards.schedule import redo_close
+from foldstack_platform.stacks.defaults import choose_default
+from foldstack_platform.stacks.requests import request_refit
+from foldstack_platform.submissions.models import Scope
 from foldstack_platform.teams.access import locked, require_host
 from foldstack_platform.teams.membership import restore_seat, vacate_seat
 from foldstack_platform.teams.models import Membership, Team
@@ -46,7 +51,7 @@ def allow_back(*, actor: User, competition: Competition, username: str) -> Membe
 
 
 def disqualify_team(*, actor: User, competition: Competition, team_id: int, reason: str) -> Team:
-    """The team stops ranking and submitting, and leaves the next grand stack."""
+    """The team stops ranking and submitting, and its models leave the grand stack."""
     require_host(actor, competition)
     return _set_standing(actor, competition, team_id, _require_reason(reason))
 
@@ -63,6 +68,10 @@ def _set_standing(actor: User, competition: Competition, team_id: int, reason: s
         validate(team)
         team.save(update_fields=["disqualified_reason"])
         record(competition, actor, "disqualified" if reason else "reinstated", f"{team.name}: {reason}".rstrip(": "))
+        choose_default(competition, None)
+        if not competition.accepts_changes:  # no night will refit the grand stack any more
+            with suppress(Conflict, TooMany):  # there is nothing left to stack, or refits are waiting already
+                request_refit(actor=actor, competition=competition, scope=Scope.GRAND)
         if competition.closed_at:
             apply_sanctions(competition)
             redo_close(competition)

@@ -15,8 +15,8 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="leaderboard",
-            name="revision",
-            field=models.PositiveIntegerField(default=0),
+            name="revised_at",
+            field=models.DateTimeField(null=True),
         ),
         migrations.AddField(
             model_name="leaderboard",
