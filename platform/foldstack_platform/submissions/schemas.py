@@ -94,15 +94,15 @@ class SubmissionOut(Schema):
 
 
 class PlaceOut(Schema):
-    """A submission's part in its team's latest stack."""
+    """A submission's part in its team's stack."""
 
     stack_id: int
     stack_cv_score: float | None = Field(validation_alias="stack.cv_score")
     weight: float
     share: float
     loss_without: float | None = Field(None, validation_alias="details.loss_without")
-    neighbour: str | None = Field(None, validation_alias="details.neighbour")
-    copy_of: str | None = Field(None, validation_alias="details.copy_of")
+    neighbour: str | None
+    copy_of: str | None
 
 
 class SubmissionDetail(SubmissionOut):

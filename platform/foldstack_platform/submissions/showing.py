@@ -41,7 +41,7 @@ def rulings(submission: Submission, seat: Membership) -> list[dict[str, Any]]:
 
 
 def results(submission: Submission, seat: Membership) -> dict[str, Any]:
-    """Its charts and its part in the team's latest stack, or the refit that will tell."""
+    """Its charts and its part in the team's stack, or the refit that will tell."""
     competition = submission.competition
     place = latest_place(submission) if submission.state == "accepted" else None
     stack_folds = (place.stack.name, place.stack.summary["fold_scores"]) if place else ("", ())
