@@ -62,7 +62,8 @@ def find_test_id(
     listings = [test, files.sample] if test else [files.sample, files.solution]
     tables = [table for table in listings if table and (test is None or table.n_rows == test.n_rows)]
     for table in tables:
-        columns = [name for name in table.columns if name not in (table.find(target), table.find("Usage"))]
+        labels = (table.find(target), table.find("Usage"))
+        columns = [name for name in table.columns if name not in labels]
         wider = _shared_key(table, columns, files.sample) if table is test else []
         known = _find_all(table, named) or (wider if wider and is_unique(table, wider) else _find_all(table, train_id))
         if known:
@@ -84,8 +85,8 @@ def _is_telling(names: list[str], files: HostFiles) -> bool:
 
 def _own_first_column(table: Table, columns: list[str], files: HostFiles) -> list[list[str]]:
     """A leading column that the training file lacks, with something after it to be the features or the label."""
-    first = next(iter(table.columns))
-    rest = [name for name in table.columns if name not in (first, table.find("Usage"))]
+    first, usage = next(iter(table.columns)), table.find("Usage")
+    rest = [name for name in table.columns if name not in (first, usage)]
     is_own = first in columns and table.has_header and not files.train.find(first) and (rest or table is files.test)
     return [[first]] if is_own and could_be_ids(table, first) else []
 
@@ -98,7 +99,8 @@ def _candidates(
     `keyed` are the files that need an id and no feature, so that a column which they share gives it away.
     """
     others = [other for other in keyed if other and other.has_header]
-    single = [name for name in columns if name not in map(table.find, reserved) and not is_fold_name(name)]
+    reserved = set(filter(None, map(table.find, reserved)))
+    single = [name for name in columns if name not in reserved and not is_fold_name(name)]
     shared = [name for name in single if any(other.find(name) for other in others)]
     called_id = [name for name in single if plain(name) == "id"]
     likely = [*called_id, *(name for name in [*shared, *single] if is_id_name(name) and could_be_ids(table, name))]
@@ -160,7 +162,7 @@ def ids_of_predictions(table: Table, layout: Layout, option: str | None) -> IdIn
     if not names and option:
         names = [table.require(name, "the id") for name in split_names(option)]
     if not names:
-        columns = [name for name in table.columns if is_id_name(name) and name != table.find(layout.target_column)]
+        columns = [name for name in table.columns if is_id_name(name) and name != layout.target_column]
         names = _first_that_fits(table, list(_candidates(table, columns[: len(table.columns) - 1], (), ())))
     return read_ids(table, names, taken=layout.feature_columns)
 

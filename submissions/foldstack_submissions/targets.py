@@ -9,6 +9,7 @@ from foldstack_stacking.problems import Problem, Refusal
 from foldstack_stacking.truth import Array, Task
 
 from . import cells, limits
+from .cells import Column
 from .host_files import HostFiles
 from .labels import as_number, class_finder, class_positions, loose_label, sort_labels
 from .names import is_fold_name, is_index_name, plain
@@ -19,6 +20,7 @@ from .wording import counted, examples, quoted, split_names
 
 TARGET_NAMES = ("target", "label", "class", "y", "outcome", "response")
 MOST_NUMERIC_CLASSES = 20
+_PROBE_ROWS = 200
 _NUMBERED_TARGET = re.compile(rf"({'|'.join(TARGET_NAMES)})\d+")
 
 
@@ -71,18 +73,19 @@ def likely_task(table: Table, name: str) -> Task:
 def _one_hot_set(files: HostFiles, target: str) -> list[str]:
     """The target with other columns of 0 and 1, where every row has a 1 in exactly one of them."""
     train = files.train
-    marked = _flags(train, target)
-    if marked is None:
+    covered = _flags(train.columns[target])
+    if covered is None or covered.all() or not covered.any():
         return []
-    names = list(train.columns)
+    names, found = list(train.columns), {target}
     at = names.index(target)
-    covered, found = marked.copy(), {target}
     # The nearest first: a rare feature further off may also never meet the target.
-    for name in sorted(names, key=lambda name: (_is_in_test(files, name), abs(names.index(name) - at))):
-        flags = None if name == target or is_fold_name(name) else _flags(train, name)
-        if flags is not None and not (flags & covered).any():
+    for place in sorted(range(len(names)), key=lambda place: (_is_in_test(files, names[place]), abs(place - at))):
+        column = train.columns[names[place]]
+        if place == at or is_fold_name(names[place]) or _fills_in(column[:_PROBE_ROWS], covered) is None:
+            continue
+        if (flags := _fills_in(column, covered)) is not None and flags.any():
             covered |= flags
-            found.add(name)
+            found.add(names[place])
     # Features that the test rows have too may settle the target, but they are not its other classes.
     are_features = not _is_in_test(files, target) and any(_is_in_test(files, name) for name in found)
     return [name for name in names if name in found] if covered.all() and len(found) > 1 and not are_features else []
@@ -92,12 +95,18 @@ def _is_in_test(files: HostFiles, name: str) -> bool:
     return bool(files.test and files.test.find(name))
 
 
-def _flags(table: Table, name: str) -> Array | None:
-    """Where the column is 1 or true, if it holds that and otherwise 0 or false."""
-    if len(cells.sample(table.columns[name]).unique()) > 2:
+def _flags(column: Column) -> Array | None:
+    """Where the column is 1 or true, if it is otherwise 0 or false."""
+    if len(column[:_PROBE_ROWS].unique()) > 2:
         return None
-    positions = class_positions(table.columns[name], ["0", "1"])
-    return positions == 1 if positions.min() == 0 and positions.max() == 1 else None
+    positions = class_positions(column, ["0", "1"])
+    return positions == 1 if positions.min() >= 0 else None
+
+
+def _fills_in(column: Column, covered: Array) -> Array | None:
+    """The column's flags, unless one falls on a row that is already covered."""
+    flags = _flags(column)
+    return None if flags is None or (flags & covered[: len(flags)]).any() else flags
 
 
 def read_target(table: Table, name: str, task: Task, positive: str | None) -> tuple[Array, list[str]]:

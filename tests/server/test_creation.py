@@ -9,6 +9,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from foldstack_platform.competitions.models import Competition
 from foldstack_submissions.layout import Layout
 from foldstack_workers.runner import run_next
+from tests.support.pages import attached, press
 from tests.support.people import run_jobs
 from tests.support.problems import Toy, csv
 
@@ -43,6 +44,17 @@ def test_solution_sorted_by_class_gives_nothing_away_by_position(host, tmp_path)
         assert pd.read_csv(io.BytesIO(host.fetch(f"/competitions/toy/{name}")))["id"].tolist() == ids
     labels = solution.set_index("id").loc[ids, "target"]
     assert abs(np.corrcoef(labels, np.arange(rows))[0, 1]) < 0.25  # five standard deviations; sorted, it is 0.87
+
+
+def test_page_warns_of_one_hot_labels_and_creation_refuses_them(host):
+    train = pd.get_dummies(pd.Series(["cat", "dog", "eel"] * 10)).assign(x=np.arange(30) / 4)[
+        ["x", "cat", "dog", "eel"]
+    ]
+    assert "are one label" in press(host, "/new/preview/", attached({"train": csv(train)}))
+    form = {"title": "Toy", "mode": "workspace", "task": "binary", "target_column": "eel"}
+    host.browser.post("/new/", form | attached({"train": csv(train)}))
+    run_jobs()
+    assert host.get("/competitions/toy")["problems"][0]["code"] == "one_hot_labels"
 
 
 def test_folds_and_sample_are_offered_only_where_there_are_such_rows(host, toy):

@@ -16,7 +16,6 @@ from foldstack_platform.leaderboards.publishing import publish_live
 from foldstack_stacking.folds import fingerprint
 from foldstack_stacking.threads import map_in_threads
 from foldstack_submissions.dataset import Dataset, Setup, read_dataset
-from foldstack_submissions.wording import join_names
 
 
 def prepare_competition(competition: Competition, lease: Lease) -> None:
@@ -56,8 +55,8 @@ def _facts(dataset: Dataset) -> dict[str, Any]:
     test = train if layout.test_index is None else layout.test_index
     has_own_test_id = (test.names, test.numbered) != (train.names, train.numbered)
     return {
-        "id_column": join_names(train.names),
-        "test_id_column": join_names(test.names) if has_own_test_id else None,
+        "id_column": ", ".join(train.names),
+        "test_id_column": ", ".join(test.names) if has_own_test_id else None,
         "numbered": train.numbered,
         "test_numbered": test.numbered,
         "target_column": layout.target_column,

@@ -55,6 +55,7 @@ def preview(request: PageRequest) -> HttpResponse:
         context = {
             "form": form,
             "preview": seen,
+            "problems": seen["problems"],
             "excerpt": "excerpt" in request.POST,
             "shown_columns": seen["columns"][: max(map(len, seen["rows"]), default=0)],
             "task_of_column": {column["name"]: column["task"] for column in seen["columns"]},
