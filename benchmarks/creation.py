@@ -67,13 +67,21 @@ def time_creation(caller: Caller, folder: Path, slug: str) -> float:
     return time.perf_counter() - started
 
 
+def wait_for_workers(caller: Caller) -> None:
+    """A server answers before its workers have imported their libraries. A tiny competition shows that they have."""
+    form = {"slug": "tiny", "task": "binary", "target_column": "target"}
+    caller.call("POST", "/competitions", data=form, files={"train": ("train.csv", b"target\n" + b"0\n1\n" * 10)})
+    caller.settled("/competitions/tiny")
+    time.sleep(2)
+
+
 def measure(python: str, folder: Path, home: Path, repeats: int) -> Sequence[str]:
     """Each creation gets a fresh server, so that it waits behind no other competition's reference models."""
     waits, reads = [], []
     for repeat in range(repeats):
         with Server(home / str(repeat), [python, "-m", "foldstack"]) as server:
             caller = server.add_user("host")
-            time.sleep(5)  # the workers are still importing their libraries
+            wait_for_workers(caller)
             reads.append(statistics.median(time_pandas(folder) for _ in range(3)))
             waits.append(time_creation(caller, folder, "big"))
     wait, read = statistics.median(waits), statistics.median(reads)

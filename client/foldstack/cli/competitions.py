@@ -28,7 +28,7 @@ def create(
     The target and the task are proposed from the training file where you leave them out.
     """
     client = foldstack.Client()
-    setup = shared.given(**fields) | settings
+    setup: dict[str, Any] = {"mode": "hosted" if hosted else "workspace", **shared.given(**fields), **settings}
     if "target_column" in settings and fields["target_column"]:
         only_target([fields["target_column"], settings["target_column"]])
     if not {"target_column", "task"} <= setup.keys():
@@ -37,7 +37,7 @@ def create(
         paths = shared.given(train=train, test=fields["test"], sample=fields["sample"])
         setup = with_proposals(read_data(paths, setup), setup)
     say(f"The target is '{setup['target_column']}' ({setup['task']}).")
-    competition = client.create_competition(slug, train, **{"mode": "hosted" if hosted else "workspace", **setup})
+    competition = client.create_competition(slug, train, **setup)
     report(competition.settle(timeout))
 
 
