@@ -21,6 +21,12 @@ class Group:
     name: str
     columns: tuple[str, ...]
     by_label: bool = False  # the columns name their classes; otherwise they are only numbered
+    first_code: int | None = None  # the column holds classes as numbers, which count the sorted labels from this one
+    label: str | None = None  # the column holds the probability of whichever class this other column names
+
+    @property
+    def all_columns(self) -> tuple[str, ...]:
+        return (self.label, *self.columns) if self.label else self.columns
 
 
 def in_sorted_order(name: str, columns: Sequence[str], classes: Sequence[str]) -> Group:
@@ -53,6 +59,12 @@ def class_groups(names: Sequence[str], classes: Sequence[str], fits: Callable[[G
             taken.update(group.columns)
             distinct.append(group)
     return distinct
+
+
+def missing_classes(names: Sequence[str], classes: Sequence[str]) -> list[str]:
+    """The classes that have no column, where the names are those of a set that lacks only some."""
+    sets = [found for found in _by_stem(names, classes)[0].values() if len(found) == len(names)]
+    return [label for at, label in enumerate(classes) if at not in sets[0]] if sets else []
 
 
 def _by_stem(names: Sequence[str], classes: Sequence[str]) -> tuple[dict[Stem, dict[int, str]], ...]:

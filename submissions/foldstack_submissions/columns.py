@@ -1,32 +1,29 @@
-"""Telling a file's predictions from its other columns: ids, folds, features and the true label."""
+"""Telling a file's predictions from its other columns: ids, folds, features, the label and what was made from it."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pyarrow.compute as pc
 
-from foldstack_stacking.problems import Choice, Problem, Refusal
+from foldstack_stacking.derived import Derived, find_doubts, find_errors, find_from_label
 from foldstack_stacking.truth import Array
 
 from . import cells
-from .class_columns import Group, class_groups, in_sorted_order
-from .labels import class_finder, class_positions, holds_labels
+from .class_columns import Group
+from .file_names import model_key
+from .grouping import PROBE_ROWS, Grouper
+from .id_columns import names_folds
+from .labels import class_finder, holds_labels
 from .layout import Layout
-from .names import SIDE_WORDS, Side, is_fold_name, plain, words
-from .rows import Alignment, index_columns
+from .names import Side, is_fold_name, plain, words
+from .rows import Alignment, key_columns
 from .tables import Table
-from .wording import counted, examples, join_names, quoted, split_names
+from .tools import PYCARET, PYCARET_2, Tool, tool_of
 
-MAX_CHOICES = 30
-_PROBE_ROWS = 300
-_FILLER = {*SIDE_WORDS["oof"], *SIDE_WORDS["test"], "pred", "preds", "prediction", "predictions"}
-
-
-def model_key(name: str) -> str:
-    """The same for `lgbm_oof`, `test_lgbm` and `LGBM preds`."""
-    return "_".join(word for word in words(name) if word not in _FILLER)
+_TRUTH_NAME = re.compile(r"(y|labels?|target|class)?(true|truth|actuals?|obs|observed|groundtruth)(y|labels?|class)?")
+_FOLD_NUMBER = re.compile(r"(^|_)k?fold_\d+")
 
 
 @dataclass(eq=False)
@@ -37,82 +34,134 @@ class Sheet:
     side: Side
     table: Table
     alignment: Alignment
-    _probes: dict[str, Array] = field(default_factory=dict)
+    rows_option: str | None = None  # as it was given, or as the labels settled it
+
+    @cached_property
+    def grouper(self) -> Grouper:
+        return Grouper(self.table, self.layout.classes)
+
+    @cached_property
+    def tool(self) -> Tool | None:
+        return tool_of(self.table.columns)
 
     @cached_property
     def key_columns(self) -> list[str]:
-        own = [self.alignment.column] if self.alignment.column else []
-        return list(dict.fromkeys(own + index_columns(self.table, self.alignment.wanted)))
+        return key_columns(self.table, self.alignment)
+
+    @cached_property
+    def _named_as_folds(self) -> list[str]:
+        """Unless they hold a prediction each, as `fold_0` to `fold_4` may."""
+
+        def is_named(name: str) -> bool:
+            by_tool = self.tool and re.fullmatch(self.tool.folds, name)
+            return bool(is_fold_name(name) or by_tool or names_folds(self.table, name))
+
+        others = [name for name in self.table.columns if name not in self.key_columns]
+        return [name for name in others if is_named(name) and not self.grouper.has_fractions(name)]
 
     @cached_property
     def fold_columns(self) -> list[str]:
-        """Those named like folds, unless they hold a prediction each, as `fold_0` to `fold_4` may."""
-        named = [name for name in self.table.columns if is_fold_name(name) and name not in self.key_columns]
-        return [name for name in named if not self._has_fractions(name)]
+        """An empty one declares nothing, and a constant one beside another names the repeat."""
+        filled = [name for name in self._named_as_folds if not self.grouper.is_empty(name)]
+        return [name for name in filled if not self.grouper.is_constant(name)] or filled
+
+    @cached_property
+    def other_columns(self) -> list[str]:
+        """Those that place no row."""
+        known = {*self.key_columns, *self._named_as_folds}
+        return [name for name in self.table.columns if name not in known]
+
+    @cached_property
+    def scored_lines(self) -> Array | slice:
+        scored = self.layout.truth.scored
+        return slice(None) if scored.all() else np.flatnonzero(self.alignment.of_lines(scored))
+
+    @cached_property
+    def y(self) -> Array:
+        """The label of each scored line of an out-of-fold file."""
+        return self.alignment.of_lines(self.layout.truth.y)[self.scored_lines]
+
+    def scored_values(self, group: Group) -> Array:
+        return self.grouper.values(group)[self.scored_lines]
 
     @cached_property
     def label_columns(self) -> list[str]:
-        return [name for name in self._unexplained if self.side == "oof" and self._is_true_label(name)]
+        return [name for name in self.other_columns if self.side == "oof" and self._is_true_label(name)]
 
     @cached_property
-    def groups(self) -> list[Group]:
-        """Every model that the file might hold."""
-        usable = [name for name in self._unexplained if self._could_predict(name)]
+    def candidates(self) -> list[Group]:
+        """What could be a prediction, before its values are compared with the label."""
+        usable = [name for name in self.other_columns if name not in self.label_columns and self._could_predict(name)]
+        usable = [name for name in usable if not is_truth_name(name)] or usable
         features = self._features_among(usable)
         # A set of class columns may share some names with features, as R's X0 and X1 do.
-        sets = [group for group in self._named_sets(usable) if self._sums_to_one(group)]
+        sets = [group for group in self.grouper.named_sets(usable) if self.grouper.sums_to_one(group)]
         taken = {name for group in sets for name in group.columns}
         rest = [name for name in usable if name not in features and name not in taken]
         if not sets and not rest and len(usable) <= max(1, self.layout.truth.n_classes):
             rest = usable
-        groups = [group for group in [*sets, *self.group(rest)] if not self._is_truth(group)]
-        return [group for group in groups if not self._is_decision_of_another(group, groups)]
+        return self._with_labels([*sets, *self.group(rest)])
 
-    def _features_among(self, names: Sequence[str]) -> set[str]:
-        """A lone column named like a feature may be a prediction, unless it holds whole numbers."""
-        known = set(map(plain, self.layout.feature_columns)) if self.table.has_header else set()
-        is_whole_frame = 2 * len(known & set(map(plain, self.table.columns))) > len(known)
-        return {name for name in names if plain(name) in known and (is_whole_frame or not self._has_fractions(name))}
+    @cached_property
+    def derived(self) -> dict[Group, Derived]:
+        """The candidates that were, or may have been, computed from the label."""
+        if self.side == "test":
+            return {}
+        task, groups = self.layout.truth.task, {group.columns[-1]: group for group in self.candidates}
+        values = {name: self.scored_values(group) for name, group in groups.items()}
+        found = {name: one for name in groups if (one := find_from_label(task, self.y, values[name]))}
+        certain = {name for name, one in found.items() if one.certain}
+        found |= find_errors(task, self.y, {name: one for name, one in values.items() if name not in certain})
+        return {groups[name]: one for name, one in found.items()}
 
-    def _named_sets(self, names: Sequence[str]) -> list[Group]:
-        named = self.layout.classes and self.table.has_header and len(names) > 1
-        return class_groups(names, self.layout.classes, self._sums_to_one) if named else []
+    @cached_property
+    def set_aside(self) -> dict[Group, Derived]:
+        return {group: found for group, found in self.derived.items() if found.certain}
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """Every model that the file might hold."""
+        groups = [group for group in self.candidates if group not in self.set_aside]
+        groups = [group for group in groups if not self._is_decision_of_another(group, groups)]
+        return [group for group in groups if self.fits_task(group)] or groups
+
+    @cached_property
+    def doubts(self) -> dict[Group, Derived]:
+        """The groups of an out-of-fold file that may be no model."""
+        groups = {group.columns[-1]: group for group in self.groups}
+        values = {name: self.scored_values(group) for name, group in groups.items()}
+        found = {groups[name]: one for name, one in find_doubts(self.layout.truth.task, self.y, values).items()}
+        return found | {group: one for group, one in self.derived.items() if not one.certain}
 
     def group(self, names: Sequence[str]) -> list[Group]:
-        classes = self.layout.classes
-        sets = [group for group in self._named_sets(names) if self._is_one_model(group)]
-        taken = {name for group in sets for name in group.columns}
-        rest = [name for name in names if name not in taken]
-        numeric = [name for name in rest if cells.looks_numeric(self.table.columns[name])]
-        for columns in (numeric, [name for name in numeric if name not in self.label_columns]):
-            if not sets and len(columns) == len(classes) > 0 and not any(map(self._is_empty, columns)):
-                unnamed = in_sorted_order("model", columns, classes)
-                if self._is_one_model(unnamed):
-                    sets, rest = [unnamed], [name for name in rest if name not in columns]
-        return sets + [Group(name, (name,)) for name in rest]
+        return list(map(self._with_codes, self.grouper.group(names)))
 
-    def choose(self, picked: str | None, like: Sequence[Group] = ()) -> list[Group]:
-        """The prediction to read; several are to be averaged. `like` is what the other file's reading took."""
-        if picked:
-            names = [self.table.require(name, "a prediction") for name in split_names(picked)]
-            groups = self.group(list(dict.fromkeys(names)))
-            if not groups or any(map(self._is_truth, groups)):
-                raise self._no_predictions()
-            return groups
-        twins = [self.twin_of(group) for group in like]
-        if twins and None not in twins and not all(self._is_placeholder(twin) for twin in twins if twin):
-            return [twin for twin in twins if twin]
-        groups = [group for group in self.groups if not self._is_placeholder(group)] or self.groups
-        if self.layout.metric.needs == "probabilities":
-            groups = [group for group in groups if self._labels_in(group) is None] or groups
-        if len(groups) == 1:
-            return groups
-        raise self._ambiguous(groups) if groups else self._no_predictions()
+    def fits_task(self, group: Group) -> bool:
+        """Of several classes, one column of plain numbers says nothing."""
+        if len(self.layout.classes) <= 2 or len(group.columns) > 1:
+            return True
+        return not cells.looks_numeric(self.table.columns[group.name]) or self.holds_classes(group)
 
-    def twin_of(self, other: Group) -> Group | None:
-        same = self._by_key.get(model_key(other.name), [])
-        same = [group for group in same if group.name == other.name] or same
-        return same[0] if len(same) == 1 else None
+    def holds_classes(self, group: Group) -> bool:
+        return self.grouper.predicted_classes(group) is not None
+
+    def twins_of(self, other: Group) -> list[Group]:
+        """The same model in this file: one group, or one from each fold's fit, to be averaged."""
+        key = model_key(other.name)
+        if same := self._by_key.get(key):
+            same = [group for group in same if group.name == other.name] or same
+            return same if len(same) == 1 else []
+        folds = self.layout.truth.folds
+        numbered = [group for group in self._by_stem.get(key, []) if self.table.has_header]
+        as_many_as_folds = len(numbered) in (folds.max() + 1, (folds.max() + 1) * folds.shape[1])
+        return numbered if are_fold_fits(numbered) or as_many_as_folds else []
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[Group]]:
+        stems: dict[str, list[Group]] = {}
+        for group in self.groups:
+            stems.setdefault(model_stem(group.name), []).append(group)
+        return stems
 
     @cached_property
     def _by_key(self) -> dict[str, list[Group]]:
@@ -121,53 +170,56 @@ class Sheet:
             keyed.setdefault(model_key(group.name), []).append(group)
         return keyed
 
-    @cached_property
-    def _unexplained(self) -> list[str]:
-        known = {*self.key_columns, *self.fold_columns}
-        return [name for name in self.table.columns if name not in known]
+    def _features_among(self, names: Sequence[str]) -> set[str]:
+        """A lone column named like a feature may be a prediction, unless it holds whole numbers."""
+        known = set(map(plain, self.layout.feature_columns)) if self.table.has_header else set()
+        is_whole_frame = 2 * len(known & set(map(plain, self.table.columns))) > len(known)
+        return {n for n in names if plain(n) in known and (is_whole_frame or not self.grouper.has_fractions(n))}
 
-    def _probe(self, name: str) -> Array:
-        if name not in self._probes:
-            probe = cells.sample(self.table.columns[name], _PROBE_ROWS)
-            self._probes[name] = cells.parse_numbers(probe, self.table.decimal).values
-        return self._probes[name]
+    def _with_codes(self, group: Group) -> Group:
+        """Whole numbers that are not the labels are class codes, if they then predict better than chance."""
+        if len(group.columns) > 1 or not (firsts := self.grouper.first_codes(group.name)) or self.holds_classes(group):
+            return group
+        readings = [replace(group, first_code=first) for first in firsts]
+        if self.side == "test":
+            return readings[0] if len(readings) == 1 else group
+        best = max(readings, key=lambda reading: kappa(self.scored_values(reading), self.y))
+        return best if kappa(self.scored_values(best), self.y) > 0 else group
 
-    def _has_fractions(self, name: str) -> bool:
-        def has_any(values: Array) -> bool:
-            return bool((values[np.isfinite(values)] % 1).any())
+    def _with_labels(self, groups: list[Group]) -> list[Group]:
+        """Join each score that belongs to a predicted label, as PyCaret's does, with that label."""
+        if len(self.layout.classes) != 2:
+            return groups
+        labels = [group.name for group in groups if group.first_code is None and self.holds_classes(group)]
+        by_pycaret = self.tool in (PYCARET, PYCARET_2)
+        if by_pycaret:  # its label may be right on every row
+            labels = [name for name in ("prediction_label", "Label") if name in self.table.columns]
+            labels = [name for name in labels if holds_labels(self.table.columns[name], self.layout.classes)]
+        if not labels:
+            return groups
+        joined = [self._with_label(group, labels, by_pycaret) for group in groups]
+        used = {group.label for group in joined}
+        return [group for group in joined if len(group.all_columns) > 1 or group.name not in used]
 
-        is_numeric = cells.looks_numeric(self.table.columns[name])
-        return is_numeric and (has_any(self._probe(name)) or has_any(self.table.numbers(name).values))
+    def _with_label(self, score: Group, labels: Sequence[str], by_pycaret: bool) -> Group:
+        names = list(self.table.columns)
 
-    def _is_empty(self, name: str) -> bool:
-        column = self.table.columns[name]
-        return bool(np.isnan(self._probe(name)).all() and pc.all(cells.is_missing(cells.as_text(column))).as_py())
+        def kinship(label: str) -> tuple[int, int]:
+            distance = abs(names.index(label) - names.index(score.columns[0]))
+            return len(set(words(label)) & set(words(score.name))), -distance
 
-    def _is_placeholder(self, group: Group) -> bool:
-        """Empty, or left at a sample submission's constant."""
-        name = group.columns[0]
-        constant = len(np.unique(self._probe(name))) == 1 and len(self.table.columns[name].unique()) == 1
-        return self._is_empty(name) or (constant and self.side == "test")
-
-    def _labels_in(self, group: Group) -> Array | None:
-        """Each line's class, if the group is one column of labels."""
-        column, classes = self.table.columns[group.columns[0]], self.layout.classes
-        if len(group.columns) > 1 or not classes or not holds_labels(column, classes):
-            return None
-        positions = class_positions(column, classes)
-        return positions if positions.min() >= 0 else None
+        joined = self.grouper.with_label(score, max(labels, key=kinship))
+        if joined is None or (by_pycaret and score.name in ("prediction_score", "Score")):
+            return joined or score
+        if self.side == "test":  # the out-of-fold file settles it
+            return score
+        with_label, alone = (np.nanmean((self.scored_values(group) - self.y) ** 2) for group in (joined, score))
+        return joined if with_label < alone and np.nanmin(self.scored_values(score)) >= 0.5 else score
 
     def _is_decision_of_another(self, group: Group, groups: Sequence[Group]) -> bool:
         """A predicted label beside the probabilities that gave it is no second model."""
-        labels = self._labels_in(group) if len(groups) > 1 else None
-        if labels is None:
-            return False
-        for other in groups:
-            if self._has_fractions(other.columns[0]):
-                values = np.column_stack([self.table.numbers(name).values for name in other.columns])
-                if np.array_equal(values[:, 0] > 0.5 if values.shape[1] == 1 else values.argmax(axis=1), labels):
-                    return True
-        return False
+        positions = self.grouper.predicted_classes(group) if len(groups) > 1 else None
+        return positions is not None and any(self.grouper.is_decision_of(positions, other) for other in groups)
 
     def _could_predict(self, name: str) -> bool:
         column, classes = self.table.columns[name], self.layout.classes
@@ -177,30 +229,11 @@ class Sheet:
         is_ranking = self.layout.metric.needs == "ranking" and class_finder(classes)(first) >= 0
         return bool(classes) and (is_ranking or holds_labels(column, classes))
 
-    def _is_one_model(self, group: Group) -> bool:
-        """Columns such as `pred_1, pred_2` are classes only if they behave like classes."""
-        classes = self.layout.classes
-        if self._sums_to_one(group):
-            return True
-        if len(classes) == 2:
-            sums = self._row_sums(group)
-            is_constant = len(sums) > 1 and np.ptp(sums) < 0.01 * abs(sums.mean())
-            return is_constant or (group.by_label and not any(label.isdecimal() for label in classes))
-        return not all(holds_labels(self.table.columns[name], classes) for name in group.columns)
-
-    def _row_sums(self, group: Group) -> Array:
-        sums = np.sum([self._probe(name).clip(-1e9, 1e9) for name in group.columns], axis=0)
-        return sums[~np.isnan(sums)]
-
-    def _sums_to_one(self, group: Group) -> bool:
-        sums = self._row_sums(group)
-        return bool(len(sums) and np.all(np.abs(sums - 1) < 0.02))
-
     def _is_true_label(self, name: str) -> bool:
         """By its values: the target itself or, for classes, any renaming of it."""
         truth, column = self.layout.truth, self.table.columns[name]
         rows = self.alignment.rows
-        for size in (_PROBE_ROWS, len(column)):
+        for size in (PROBE_ROWS, len(column)):
             y = truth.y[:size] if rows is None else truth.y[rows[:size]]
             if truth.task == "regression":
                 values = cells.parse_numbers(column[:size], self.table.decimal).values
@@ -211,43 +244,30 @@ class Sheet:
                 return False
         return True
 
-    def _is_truth(self, group: Group) -> bool:
-        if len(group.columns) <= 2 or self.side == "test":
-            return all(name in self.label_columns for name in group.columns)
-        y = self.alignment.of_lines(self.layout.truth.y)
-        return all(np.array_equal(self.table.numbers(name).values, y == at) for at, name in enumerate(group.columns))
 
-    def _no_predictions(self) -> Refusal:
-        name = self.table.name
-        if self.label_columns:
-            message = (
-                f"In {name}, {quoted(self.label_columns)} holds the true labels, and no other column holds "
-                "predictions. Send what the model predicted for each row while that row was held out."
-            )
-            return Refusal.of("labels_as_predictions", message)
-        message = f"{name} has no column of predictions among {quoted(list(self.table.columns))}. Add one, of numbers."
-        return Refusal.of("no_prediction_column", message)
-
-    def _ambiguous(self, groups: Sequence[Group]) -> Refusal:
-        names, classes = [group.name for group in groups], self.layout.classes
-        if len(classes) > 2 and all(len(g.columns) == 1 and self._has_fractions(g.name) for g in groups):
-            return wrong_class_columns(self.table.name, names, classes)
-        option = "columns" if self.side == "oof" else "test_columns"
-        choices = [Choice(f"Use {g.name}", option, join_names(g.columns)) for g in groups[:MAX_CHOICES]]
-        choices.append(Choice("Average them", option, join_names(c for group in groups for c in group.columns)))
-        message = (
-            f"{self.table.name} has {len(names):,} columns that could be the prediction: {quoted(names)}. Pick with "
-            f"`{option}` (several are averaged), or ask for one submission per column with a bulk upload."
-        )
-        return Refusal([Problem("ambiguous_columns", message, len(names), examples(names), tuple(choices))])
+def model_stem(name: str) -> str:
+    """The key of a model, without the number of the fold or, failing that, without a last number."""
+    key = model_key(name)
+    return (_FOLD_NUMBER.sub("", key) if _FOLD_NUMBER.search(key) else re.sub(r"(^|_)\d+$", "", key)).strip("_")
 
 
-def wrong_class_columns(file: str, names: Sequence[str], classes: Sequence[str]) -> Refusal:
-    message = (
-        f"{file} has {counted(len(names), 'column')} of predictions ({quoted(names)}), and the competition has "
-        f"{len(classes):,} classes. Give each class a column, named after it: {quoted(classes)}."
-    )
-    return Refusal([Problem("class_columns", message, len(names), examples(names))])
+def are_fold_fits(groups: Sequence[Group]) -> bool:
+    """Such as `pred_fold0` to `pred_fold4`."""
+    named = all(_FOLD_NUMBER.search(model_key(group.name)) for group in groups)
+    return len(groups) > 1 and named and len({model_stem(group.name) for group in groups}) == 1
+
+
+def is_truth_name(name: str) -> bool:
+    """A name that no one gives to a prediction, unlike `target` and `label`."""
+    return bool(_TRUTH_NAME.fullmatch(plain(name)))
+
+
+def kappa(predicted: Array, y: Array) -> float:
+    """Cohen's: 1 where the classes agree, and 0 where they agree by chance. NaN is a class of its own."""
+    predicted = np.nan_to_num(predicted, nan=y.max() + 1).astype(np.intp)
+    size = max(predicted.max(), y.max()) + 1
+    by_chance = np.bincount(predicted, minlength=size) @ np.bincount(y, minlength=size) / len(y) ** 2
+    return float((np.mean(predicted == y) - by_chance) / ((1 - by_chance) or 1))
 
 
 def same_partition(codes: Array, other: Array) -> bool:

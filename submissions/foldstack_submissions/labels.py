@@ -1,6 +1,7 @@
 """Class labels: their order, and recognising them however a file spells them."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
 import numpy as np
@@ -50,8 +51,18 @@ def class_positions(column: Column, classes: Sequence[str]) -> Array:
 
 
 def holds_labels(column: Column, classes: Sequence[str]) -> bool:
-    """Whether a sample of the cells has labels in it, and nothing else but gaps."""
+    """Whether a sample of the cells has labels in it, and nothing else but gaps and a few stray words."""
     find = class_finder(classes)
-    probe = set(cells.as_text(cells.sample(column)).to_pylist())
-    others = {cell for cell in probe if find(cell) < 0}
-    return others != probe and all(cell.lower() in cells.MISSING for cell in others)
+    probe = Counter(cells.as_text(cells.sample(column)).to_pylist())
+    filled = {cell: count for cell, count in probe.items() if find(cell) >= 0 or cell.lower() not in cells.MISSING}
+    strays = [cell for cell in filled if find(cell) < 0]
+    are_few = 10 * sum(filled[cell] for cell in strays) < sum(filled.values())
+    return are_few and all(as_number(cell) is None for cell in strays)
+
+
+def coded_positions(codes: Array, first: int, classes: Sequence[str]) -> Array:
+    """The class of each code, or -1. Codes count the sorted labels, as LabelEncoder's do from 0 and R's from 1."""
+    position = {label: at for at, label in enumerate(classes)}
+    known = np.isin(codes, first + np.arange(len(classes)))
+    in_order = np.array([position[label] for label in sort_labels(classes)])
+    return np.where(known, in_order[np.where(known, codes - first, 0).astype(np.intp)], -1)

@@ -1,7 +1,7 @@
 """Reading a submission: two files in, two aligned arrays and a report out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -11,12 +11,16 @@ from foldstack_stacking.truth import Array, Predictions
 
 from . import cells
 from .cells import DecimalMark
+from .choosing import choose
 from .class_columns import Group
-from .columns import Sheet, model_key, same_partition
+from .columns import Sheet, are_fold_fits, model_stem, same_partition
+from .file_names import model_key
 from .labels import class_finder
 from .layout import Layout
-from .names import Side, is_index_name, side_of
-from .rows import ROW_OPTIONS, Wanted, align, matching_lines
+from .names import Side, side_of
+from .report import describe_reading
+from .row_order import open_sheet
+from .rows import ROW_OPTIONS, Wanted, align, matching_lines, wanted_rows
 from .tables import Hints, Source, Table, read_table
 from .values import check_values, read_groups
 from .wording import collecting, quoted, refuse_if, split_names
@@ -51,44 +55,47 @@ class _Part:
     values: Array
 
 
-def wanted_rows(layout: Layout, side: Side) -> Wanted:
-    not_ids = frozenset([*layout.feature_columns, layout.target_column])
-    if side == "oof":
-        scored = layout.truth.scored
-        return Wanted(layout.train_index, layout.id_column, "training row", None if scored.all() else scored, not_ids)
-    if layout.test_index is None:
-        raise Refusal.of("no_test_rows", "This competition has no test rows. Send the out-of-fold file alone.")
-    return Wanted(layout.test_index, layout.id_column, "test row", None, not_ids)
-
-
 def open_table(layout: Layout, source: Source, side: Side, options: Mapping[str, str]) -> Table:
-    names = [layout.id_column, layout.target_column, "id", "fold", "prediction", "pred", *layout.classes]
+    counts = wanted_rows(layout, side).counts
+    names = [*layout.id_columns(side), layout.target_column, "id", "fold", "prediction", "pred", *layout.classes]
     decimal = cast(DecimalMark | None, options.get("decimal"))
-    return read_table(source, Hints(names, wanted_rows(layout, side).counts, side, options.get("sheet"), decimal))
+    return read_table(source, Hints(names, counts, side, options.get("sheet"), decimal))
 
 
-def open_sheet(layout: Layout, table: Table, side: Side, options: Mapping[str, str]) -> Sheet:
-    return Sheet(layout, side, table, align(table, wanted_rows(layout, side), options.get("rows")))
+def open_pair(
+    layout: Layout, oof: Source, test: Source | None, options: Mapping[str, str]
+) -> tuple[Sheet, Sheet | None]:
+    """Both files with their rows matched, or a refusal at the first fault."""
+    options = checked_options(options)
+    first = open_sheet(layout, open_table(layout, oof, "oof", options), "oof", options.get("rows"))
+    test = test or (oof if _holds_both_sides(layout, first.table) else None)
+    return first, test and open_sheet(layout, open_table(layout, test, "test", options), "test", first.rows_option)
+
+
+def _holds_both_sides(layout: Layout, table: Table) -> bool:
+    return bool(layout.n_test) and {"oof", "test"} <= table.sides
 
 
 def read_submission(
     layout: Layout, oof: Source, test: Source | None = None, options: Mapping[str, str] | None = None
 ) -> Reading:
     """Read, align and check a pair of files, or refuse with every problem that they have."""
-    options = _checked(options or {})
+    options = checked_options(options or {})
     problems: list[Problem] = []
     tables: dict[Side, Table] = {}
     with collecting(problems):
         tables["oof"] = open_table(layout, oof, "oof", options)
-        if test is None and layout.n_test and {"oof", "test"} <= tables["oof"].sides:
+        if test is None and _holds_both_sides(layout, tables["oof"]):
             test = oof
     if test is not None:
         with collecting(problems):
             tables["test"] = open_table(layout, test, "test", options)
     parts: dict[Side, _Part] = {}
     for side, table in tables.items():
+        first = parts.get("oof")
         with collecting(problems):
-            parts[side] = _read_part(open_sheet(layout, table, side, options), options, parts.get("oof"))
+            sheet = open_sheet(layout, table, side, first.sheet.rows_option if first else options.get("rows"))
+            parts[side] = _read_part(sheet, options, first)
         if side not in parts:
             problems += _value_problems(layout, table, side, options, known=problems)
     if _are_swapped(layout, tables, parts):
@@ -100,7 +107,8 @@ def read_submission(
 
     folds, holds = _check_folds(parts["oof"].sheet)
     predictions = Predictions(parts["oof"].values, parts["test"].values if "test" in parts else None)
-    return Reading(predictions, _report(layout, parts, folds, options), (*holds, *_test_holds(layout, predictions)))
+    report = describe_reading([(part.sheet, part.groups) for part in parts.values()], folds, options.get("classes"))
+    return Reading(predictions, report, (*holds, *_test_holds(layout, predictions)))
 
 
 def check_arrays(layout: Layout, predictions: Predictions) -> Reading:
@@ -126,7 +134,7 @@ def _check_array(layout: Layout, values: Array, wanted: Wanted) -> Array:
     return check_values(layout, values, wanted, "The model's output")
 
 
-def _checked(options: Mapping[str, str]) -> dict[str, str]:
+def checked_options(options: Mapping[str, str]) -> dict[str, str]:
     given = {name: value for name, value in options.items() if value}
     for name, value in given.items():
         if name not in OPTIONS:
@@ -141,19 +149,24 @@ def _read_part(sheet: Sheet, options: Mapping[str, str], oof: _Part | None) -> _
     if sheet.side == "test":
         shared = picked and all(map(sheet.table.find, split_names(picked)))
         picked = options.get("test_columns") or (picked if shared else None)
-    groups = sheet.choose(picked, oof.groups if oof else ())
+    groups = choose(sheet, picked, oof.groups if oof else ())
     if oof and not picked:
         _require_same_model(oof, sheet, groups)
-    values = read_groups(sheet, groups)
+    values, readable, problems = read_groups(sheet, groups)
     # The order was asked for the out-of-fold columns. A test file that names its own classes is left alone.
     if "classes" in options and not (oof and groups[0].by_label and not oof.groups[0].by_label):
         values = _reordered(layout, values, options["classes"])
     fits = (layout.truth.folds.max() + 1) * layout.truth.folds.shape[1] if sheet.side == "test" else 0
-    return _Part(sheet, groups, check_values(layout, values, sheet.alignment.wanted, sheet.table.name, fits))
+    with collecting(problems):
+        values = check_values(layout, values, readable, sheet.table.name, fits)
+    refuse_if(problems)
+    return _Part(sheet, groups, values)
 
 
 def _require_same_model(oof: _Part, test: Sheet, groups: list[Group]) -> None:
-    twin = oof.sheet.twin_of(groups[0]) if len(oof.sheet.table.columns) > 2 else None
+    model = replace(groups[0], name=model_stem(groups[0].name)) if are_fold_fits(groups) else groups[0]
+    twins = oof.sheet.twins_of(model) if len(oof.sheet.table.columns) > 2 else []
+    twin = twins[0] if len(twins) == 1 else None
     if twin and model_key(twin.name) and not set(twin.columns) & {name for g in oof.groups for name in g.columns}:
         message = (
             f"{test.table.name} holds the model {quoted([twin.name])}, but {quoted([oof.groups[0].name])} was picked. "
@@ -209,43 +222,3 @@ def _check_folds(sheet: Sheet) -> tuple[str, tuple[Problem, ...]]:
 
 def _test_holds(layout: Layout, predictions: Predictions) -> tuple[Problem, ...]:
     return (NO_TEST_FILE,) if layout.n_test and predictions.test is None else ()
-
-
-def _report(layout: Layout, parts: Mapping[Side, _Part], folds: str, options: Mapping[str, str]) -> dict[str, Any]:
-    report: dict[str, Any] = {"folds": folds, "classes": layout.classes, "sentences": []}
-    for side, part in parts.items():
-        table, alignment = part.sheet.table, part.sheet.alignment
-        columns = [name for group in part.groups for name in group.columns]
-        report[side] = {"file": table.name, "columns": columns, "id_column": alignment.column}
-        taken = "the mean of " * (len(part.groups) > 1) + quoted(columns)
-        report["sentences"] += [
-            f"{table.name} is {table.format}. Its rows were {alignment.describe()}, and the prediction is {taken}.",
-            *table.remarks,
-        ]
-    oof = parts["oof"]
-    key, in_order = oof.sheet.alignment.column, oof.sheet.alignment.rows is None
-    report["by_position"] = key is None or (in_order and is_index_name(key))  # an index may only count the lines
-    if ignored := [name for name in oof.sheet.label_columns if name not in report["oof"]["columns"]]:
-        report["sentences"].append(f"{quoted(ignored)} holds the true label, and was left out.")
-    if layout.classes:
-        report["sentences"].append(_class_sentence(layout, oof.groups[0], options))
-    report["sentences"].append(_FOLD_SENTENCES[folds])
-    return report
-
-
-_FOLD_SENTENCES = {
-    "checked": "Folds checked: the file's are the competition's.",
-    "different": "Different folds: the file's are not the competition's.",
-    "not declared": "Folds not declared: add a fold column to have them checked.",
-}
-
-
-def _class_sentence(layout: Layout, group: Group, options: Mapping[str, str]) -> str:
-    if "classes" in options:
-        return f"As asked, those columns were taken for the classes {quoted(split_names(options['classes']))}."
-    if len(group.columns) > 1:
-        how = "matched by name to" if group.by_label else "name no class, and were taken in order for"
-        return f"Those columns {'were ' * group.by_label}{how} the classes {quoted(layout.classes)}."
-    if len(layout.classes) == 2:
-        return f"A higher value means the class {quoted(layout.classes[-1:])}."
-    return "It was read as predicted labels."

@@ -1,18 +1,20 @@
 """Turning chosen columns into one canonical array, and checking that it suits the metric."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
 
 from foldstack_stacking.checks import LARGEST, PRINTED_ROUNDING, check_predictions, row_sum_problems
-from foldstack_stacking.problems import Choice, Problem
+from foldstack_stacking.problems import Choice, Problem, Refusal
 from foldstack_stacking.truth import Array
 
 from . import cells
+from .choosing import wrong_class_columns
 from .class_columns import Group
-from .columns import Sheet, wrong_class_columns
-from .labels import class_finder, class_positions, holds_labels
+from .columns import Sheet
+from .labels import class_finder
 from .layout import Layout
 from .rows import Wanted
 from .tables import Table
@@ -47,57 +49,73 @@ def number_problems(table: Table, name: str) -> list[Problem]:
     return problems
 
 
-def read_groups(sheet: Sheet, groups: Sequence[Group]) -> Array:
-    """The groups' mean, in the competition's row order."""
-    if len(groups) == 1:
-        return sheet.alignment.arrange(_read_group(sheet, groups[0]))
-    stacked = np.array([_read_group(sheet, group) for group in groups])
+def read_groups(sheet: Sheet, groups: Sequence[Group]) -> tuple[Array, Wanted, list[Problem]]:
+    """The groups' mean in the competition's row order, the rows that could be read, and why the others could not."""
+    table, wanted = sheet.table, sheet.alignment.wanted
+    numeric = [name for group in groups if _holds_numbers(sheet, group) for name in group.columns]
+    faulty = [name for name in numeric if len(table.numbers(name).wrong) or table.numbers(name).ambiguous is not None]
+    problems = [problem for name in faulty[:EXAMPLES] for problem in number_problems(table, name)]
+    if any(problem.code == "ambiguous_decimal" for problem in problems):
+        raise Refusal(problems)  # until that is settled, no value can be judged
+    if faulty:
+        readable = np.ones(table.n_rows, bool)
+        readable[np.concatenate([table.numbers(name).wrong for name in faulty])] = False
+        readable = sheet.alignment.arrange(readable, gap=True)
+        wanted = replace(wanted, needed=readable if wanted.needed is None else readable & wanted.needed)
+    values = _mean([_read_group(sheet, group, problems) for group in groups])
+    return sheet.alignment.arrange(values), wanted, problems
+
+
+def _mean(arrays: Sequence[Array]) -> Array:
+    if len(arrays) == 1:
+        return arrays[0]
+    stacked = np.array(arrays)
     present = ~np.isnan(stacked)
     with np.errstate(all="ignore"):
-        # One column a fold, each filled on its own rows only.
-        one_each = present.sum(axis=0).max() == 1
-        mean = np.where(present.any(axis=0), np.nansum(stacked, axis=0), np.nan) if one_each else stacked.mean(axis=0)
-    return sheet.alignment.arrange(mean)
+        if present.sum(axis=0).max() == 1:  # one column a fold, each filled on its own rows only
+            return np.where(present.any(axis=0), np.nansum(stacked, axis=0), np.nan)
+        return stacked.mean(axis=0)
 
 
-def _read_group(sheet: Sheet, group: Group) -> Array:
-    table, classes = sheet.table, sheet.layout.classes
-    if len(group.columns) > 1:
-        columns = [read_numbers(table, name) for name in group.columns]
-        return _positive_of(sheet, *columns) if len(classes) == 2 else np.column_stack(columns)
-    name = group.columns[0]
-    labels = _as_labels(table, name, classes) if classes else None
-    if labels is not None:
-        one_hot = np.where(labels[:, None] < 0, np.nan, labels[:, None] == np.arange(len(classes)))
-        return one_hot[:, 1] if len(classes) == 2 else one_hot
-    if len(classes) <= 2:
-        return read_numbers(table, name)
-    if sheet.layout.metric.needs == "ranking" and not cells.looks_numeric(table.columns[name]):
-        return _as_ranking(table, name, classes)
-    raise wrong_class_columns(table.name, [name], classes)
+def _is_ranking(sheet: Sheet, group: Group) -> bool:
+    is_text = len(group.columns) == 1 and not cells.looks_numeric(sheet.table.columns[group.name])
+    return sheet.layout.metric.needs == "ranking" and is_text and not sheet.holds_classes(group)
 
 
-def _positive_of(sheet: Sheet, negative: Array, positive: Array) -> Array:
+def _holds_numbers(sheet: Sheet, group: Group) -> bool:
+    return not sheet.holds_classes(group) and not _is_ranking(sheet, group)
+
+
+def _read_group(sheet: Sheet, group: Group, problems: list[Problem]) -> Array:
+    classes = sheet.layout.classes
+    if _is_ranking(sheet, group):
+        return _as_ranking(sheet.table, group.name, classes)
+    if not sheet.fits_task(group):
+        raise wrong_class_columns(sheet, group.columns)
+    if len(group.columns) == 2:
+        return _positive_of(sheet, group, problems)
+    values = sheet.grouper.values(group)
+    return _one_hot(values, len(classes)) if len(classes) > 2 and values.ndim == 1 else values
+
+
+def _one_hot(positions: Array, n_classes: int) -> Array:
+    known = ~np.isnan(positions)
+    one_hot = np.zeros((len(positions), n_classes))
+    one_hot[known, positions[known].astype(np.intp)] = 1
+    one_hot[~known] = np.nan
+    return one_hot
+
+
+def _positive_of(sheet: Sheet, group: Group, problems: list[Problem]) -> Array:
+    negative, positive = (sheet.table.numbers(name).values for name in group.columns)
     with np.errstate(all="ignore"):
         pair = np.column_stack([negative, positive])
         if (np.abs(negative + positive - 1) > PRINTED_ROUNDING).any() and sheet.layout.metric.needs == "scores":
             return positive - negative
     if not ((pair < 0) | (pair > 1)).any():  # logits and percentages get a message of their own
         wanted = sheet.alignment.wanted
-        refuse_if(row_sum_problems(sheet.alignment.arrange(pair), sheet.table.name, wanted.noun, wanted.name_rows))
+        problems += row_sum_problems(sheet.alignment.arrange(pair), sheet.table.name, wanted.noun, wanted.name_rows)
     return positive
-
-
-def _as_labels(table: Table, name: str, classes: Sequence[str]) -> Array | None:
-    """Each row's predicted class, or -1 where it is missing; None if the column holds something else."""
-    column = table.columns[name]
-    is_text = not cells.looks_numeric(column)
-    if not holds_labels(column, classes):
-        return None
-    positions = class_positions(column, classes)
-    if is_text or np.isnan(table.numbers(name).values[positions < 0]).all():
-        return positions
-    return None
 
 
 def _as_ranking(table: Table, name: str, classes: Sequence[str]) -> Array:

@@ -104,7 +104,7 @@ def test_report_says_how_the_file_was_read(desk):
 @pytest.mark.parametrize(
     ("ids", "respell"),
     [
-        (["00417", "5813050e4", "006388_0", "NA", "417", "=1+1"], str),
+        (["00417", "5813050e4", "006388_0", "NA", "417", "1+1"], str),
         (["7", "8", "9", "10", "11", "12"], float),
         (["007", "008", "009", "010", "011", "012"], int),
     ],
@@ -343,7 +343,7 @@ def test_prediction_named_like_a_feature_is_not_passed_over(desk):
 
 def test_labels_beside_unrelated_numbers_are_not_passed_over(desk):
     ids, p = frames(BINARY)[0][["id"]], BINARY.arrays(1)[0]
-    sent = ids.assign(prediction=np.where(p > 0.5, "yes", "no"), confidence=np.maximum(p, 1 - p))
+    sent = ids.assign(prediction=np.where(p > 0.5, "yes", "no"), other=BINARY.arrays(2)[0])
     assert "ambiguous_columns" in refusal(desk.read, with_features(desk, metric="accuracy"), sent)
 
 

@@ -9,15 +9,18 @@ from foldstack.cli import options as shared
 from foldstack.cli.output import Command, answer, finish, say, say_facts, say_problems, say_table
 from foldstack.wording import format_score
 
+test_columns_option = click.option("--test-columns", help="Those of the test file, where they have other names.")
+
 
 @click.command(cls=Command)
 @shared.slug_argument
 @click.argument("oof", type=shared.FILE)
 @click.argument("test", type=shared.FILE, required=False)
 @shared.columns_option
+@test_columns_option
 @shared.reading_option
 @click.option("--offline", is_flag=True, help="Do not even try the server.")
-def check(slug: str, oof: Path, test: Path | None, columns: str | None, options: dict[str, str], offline: bool) -> None:
+def check(slug: str, oof: Path, test: Path | None, options: dict[str, str], offline: bool, **picks: str | None) -> None:
     """Check and score prediction files on this machine.
 
     It needs no server once `download` or `check` has reached it. The files are never sent.
@@ -25,7 +28,7 @@ def check(slug: str, oof: Path, test: Path | None, columns: str | None, options:
     from foldstack.offline.checking import check_files, find_layout
 
     layout, fresh = find_layout(slug, offline=offline)
-    checked = check_files(layout, oof, test, options | shared.given(columns=columns))
+    checked = check_files(layout, oof, test, options | shared.given(**picks))
     answer(checked.as_dict())
     facts = {
         "State": checked.state,
@@ -45,6 +48,14 @@ def check(slug: str, oof: Path, test: Path | None, columns: str | None, options:
 @click.option("--effort", type=shared.EFFORTS, default="full", show_default=True)
 @click.option("--each", is_flag=True, help="Take each of a file's several prediction columns as a model.")
 @shared.columns_option
+@test_columns_option
+@click.option(
+    "--option",
+    "options",
+    multiple=True,
+    metavar="[MODEL:]NAME=VALUE",
+    help="How to read an ambiguous file: every model's, or one's. Repeatable.",
+)
 @click.option("--admit", multiple=True, metavar="NAME", help="Stack this model even if it is held. Repeatable.")
 @click.option("--to", type=shared.FOLDER, default=".", help="The folder to write in. By default, this one.")
 @click.option("--strict", is_flag=True, help="Exit with 1 or 3 if any model was rejected or held.")
@@ -70,6 +81,8 @@ def blend(folder: Path, to: Path, strict: bool, **settings: Any) -> None:
     say_table(members, ("name", "cv_score", "weight", "share", "loss_without", "copy_of"))
     for name, checked in blended.left_out.items():
         say_problems(checked.problems, f"{name} ({checked.state})")
+    if any(checked.state == "held" for checked in blended.left_out.values()):
+        say("Here you are the reviewer: to stack a held model all the same, give --admit NAME.")
     for note in blended.notes:
         say(note)
     say(f"Saved {', '.join(map(str, blended.files))}.")
