@@ -34,6 +34,7 @@ def test_from_create_to_pull(run, client, slug, toy, write):
     Path("models/c_oof.csv").write_text("id,prediction\nr0000001,0.5\n")
     many = run("submit", slug, "models", "--json", code=Exit.REJECTED)
     assert {row["name"]: row["state"] for row in many} == {"a": "accepted", "b": "accepted", "c": "rejected"}
+    assert [bool(row["contribution"]) for row in many] == [True, True, False]
     assert "is now withdrawn" in run("withdraw", first["id"])
     assert "is now accepted" in run("withdraw", first["id"], "--undo")
     run("withdraw", first["id"])

@@ -11,7 +11,7 @@ from foldstack.cli import options as shared
 from foldstack.cli.output import Command, answer, finish, report, say, say_problems, say_table
 
 if TYPE_CHECKING:
-    from foldstack.submissions import Submission
+    from foldstack.submissions import Batch, Submission
 
 MODEL_SUFFIXES = (".py", ".skops")
 MANY_COLUMNS = ("id", "name", "state", "cv_score", "public_score", "share", "weight")
@@ -36,6 +36,18 @@ def report_many(submissions: Sequence["Submission"], wait: bool, timeout: float 
         # The last to arrive goes first: the stack that holds it holds the others too.
         for submission in reversed(submissions):
             submission.wait_for_stack(timeout)
+    _list(submissions)
+
+
+def report_batch(batch: "Batch", timeout: float | None) -> None:
+    """The stack that holds the last of them holds the others too, and the batch then tells of all at once."""
+    for submission in reversed(batch.wait(timeout).submissions):
+        if submission.state == "accepted" and submission.wait_for_stack(timeout).state == "accepted":
+            break
+    _list(batch.refresh().submissions)
+
+
+def _list(submissions: Sequence["Submission"]) -> None:
     answer([submission.json for submission in submissions])
     say_table([submission.json | (submission.contribution or {}) for submission in submissions], MANY_COLUMNS)
     for submission in submissions:
@@ -71,7 +83,7 @@ def submit(slug: str, path: Path, test: Path | None, wait: bool, timeout: float 
     if path.is_dir() or bare_zip or flags["each"]:
         _refuse_flags("many models at once", flags, "name", "dry_run", "parents", *reading, *about)
         batch = competition.submit_many(path, test)
-        return report_many(batch.wait(timeout).submissions, wait, timeout) if wait else report(batch)
+        return report_batch(batch, timeout) if wait else report(batch)
     if path.suffix.lower() in MODEL_SUFFIXES:
         _refuse_flags("a model", {**flags, "test": test}, "test", "dry_run", "parents", *reading)
         return report_one(competition.submit_model(name, path, test_from=flags["test_from"], **about), wait, timeout)
@@ -139,7 +151,7 @@ def reread(submission_id: int, options: dict[str, str], each: bool, timeout: flo
         raise click.UsageError("Give either --option or --each.")
     submission = foldstack.Client().submission(submission_id)
     if each:
-        return report_many(submission.split().wait(timeout).submissions, True, timeout)
+        return report_batch(submission.split(), timeout)
     report_one(submission.choose(None, **options), True, timeout)
 
 

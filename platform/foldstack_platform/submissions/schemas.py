@@ -7,6 +7,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from foldstack_platform.rest.schemas import Id, Input, ProblemOut, ScopeName
 from foldstack_platform.stacks.credit import latest_place
 from foldstack_platform.stacks.models import Member
+from foldstack_platform.stacks.queries import current_stack
 from foldstack_platform.submissions.models import Batch, Submission
 from foldstack_platform.submissions.queries import with_details
 from foldstack_stacking.problems import Refusal
@@ -114,15 +115,25 @@ class SubmissionDetail(SubmissionOut):
         return latest_place(submission)
 
 
+class PartOut(SubmissionOut):
+    contribution: PlaceOut | None
+
+
 class BatchOut(Schema):
     id: int
     state: Literal["queued", "running", "done", "rejected", "failed"] = Field(validation_alias="progress")
     problems: list[ProblemOut]
-    submissions: list[SubmissionOut]
+    submissions: list[PartOut]
 
     @staticmethod
     def resolve_submissions(batch: Batch) -> list[Submission]:
-        return list(with_details(batch.submissions.order_by("pk")))
+        """With their contributions, so that nobody need ask for a thousand one by one."""
+        stack = current_stack(batch.competition, batch.team)
+        places = {member.submission_id: member for member in stack.members.all()} if stack else {}
+        submissions = list(with_details(batch.submissions.order_by("pk")))
+        for submission in submissions:
+            submission.contribution = places.get(submission.pk)  # type: ignore[attr-defined]
+        return submissions
 
 
 class TrialOut(Schema):

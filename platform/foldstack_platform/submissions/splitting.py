@@ -1,5 +1,8 @@
 """The job that turns a bulk upload into one submission per model."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 from foldstack_platform.competitions.data import load_layout
 from foldstack_platform.errors import one_line
 from foldstack_platform.files.sources import optional_source, source_of
@@ -16,6 +19,7 @@ from foldstack_submissions.layout import Layout
 # One screen costs about as much for many models as for one. But a portion's predictions are all in memory,
 # and other teams' uploads wait for it: this many take a second or two.
 PORTION_MODELS, PORTION_VALUES = 50, 4_000_000
+STORING_THREADS = 4  # storing a small file is mostly waiting, for the disk or for S3
 
 
 def split_batch(batch: Batch, lease: Lease) -> None:
@@ -26,7 +30,8 @@ def split_batch(batch: Batch, lease: Lease) -> None:
             oof = source_of(batch.oof_file, batch.oof_name, folder)
             test = optional_source(batch.test_file, batch.test_name, folder)
             parts = split_upload(layout, oof, test, parts_folder)
-            drafts = [_draft(batch, part) for part in parts]
+            with ThreadPoolExecutor(STORING_THREADS) as pool:
+                drafts = list(pool.map(partial(_draft, batch), parts))
     except Refusal as refusal:
         with lease.finishing():
             batch.finish(Progress.REJECTED, refusal.problems, oof_file="", test_file="")
