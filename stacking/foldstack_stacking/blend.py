@@ -1,6 +1,6 @@
 """The top of a stack: blend the learners, or publish a simpler one, and decide labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -47,6 +47,12 @@ class Blend(Stored):
         candidates = [*(cls(alone[index], index) for index in roles.simple), cls(_weights(panel, metric, roles))]
         losses = np.nan_to_num([candidate._tune(panel, metric) for candidate in candidates])
         return candidates[int(np.argmax(losses <= losses.min() + 1e-7 * abs(losses.min())))]
+
+    def retuned(self, panel: Panel, metric: Metric) -> Self:
+        """The same weights, with the decision that the rows of `panel` give. There may be none."""
+        if self.decision is None:
+            return self
+        return replace(self, decision=Decision.tune(metric, panel.y, self.apply(panel)) if panel.blocks else Decision())
 
     def _tune(self, panel: Panel, metric: Metric) -> float:
         predictions = self.apply(panel)

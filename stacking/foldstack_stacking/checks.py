@@ -1,12 +1,14 @@
 """Whether a model's values suit the metric. Uploads, trained models and `stack` all pass through here."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
+from .decisions import are_labels
 from .metrics import get_metric
 from .problems import Problem, Refusal
-from .truth import Array, Truth
+from .truth import Array, Task
 
 LARGEST = 1e30  # past this a value is an overflow, and its square fits no float32
 ROUNDING = 1e-5  # what float32 arithmetic leaves
@@ -14,12 +16,22 @@ PRINTED_ROUNDING = 0.05  # what a few printed decimals leave in a row's sum
 RowNamer = Callable[[Array], tuple[str, ...]]
 
 
+class Goal(Protocol):
+    """What the values are for: a `Truth`, or a fitted stack."""
+
+    @property
+    def task(self) -> Task: ...
+
+    @property
+    def metric(self) -> str: ...
+
+
 def _row_numbers(rows: Array) -> tuple[str, ...]:
     return tuple(map(str, rows[:5]))
 
 
 def check_predictions(
-    truth: Truth,
+    goal: Goal,
     values: Array,
     name: str,
     *,
@@ -27,26 +39,30 @@ def check_predictions(
     noun: str = "row",
     name_rows: RowNamer = _row_numbers,
     folds_summed: int = 0,
+    whole: bool = True,
 ) -> Array:
     """The values, ready to stack, or a refusal with every kind of fault that they have.
 
     Rows outside the mask `needed` come back as NaN. `name_rows` gives a few ids for row positions.
     `folds_summed` is the number of fits, where a sum over them is a likely slip.
+    Values that are not the `whole` of a model's output may be a few sure rows, so they may all be 0 or 1.
     """
+    needed = None if needed is None or needed.all() else needed
     if needed is not None:
         values = np.where(needed.reshape(-1, *[1] * (values.ndim - 1)), values, np.nan)
     judged = values if needed is None else values[needed]
     problems = []
-    if not -LARGEST < judged.min(initial=0) <= judged.max(initial=0) < LARGEST:
-        finite = (np.abs(values) < LARGEST).reshape(len(values), -1).all(axis=1)
+    low, high = judged.min(initial=np.inf), judged.max(initial=-np.inf)
+    if not (low >= -LARGEST and high <= LARGEST):
+        finite = (np.abs(values) <= LARGEST).reshape(len(values), -1).all(axis=1)
         problems.append(_not_finite(~finite if needed is None else ~finite & needed, name, noun, name_rows))
         judged = values[finite]
-    metric = get_metric(truth.metric)
-    if len(judged) and (metric.needs == "probabilities" or (metric.needs, truth.task) == ("labels", "binary")):
-        low, high = judged.min(), judged.max()
+        low, high = judged.min(initial=np.inf), judged.max(initial=-np.inf)
+    metric = get_metric(goal.metric)
+    if len(judged) and (metric.needs == "probabilities" or (metric.needs, goal.task) == ("labels", "binary")):
         if low < -ROUNDING or high > 1 + ROUNDING:
             problems.append(_not_probabilities(metric.label, judged, name, folds_summed))
-        elif metric.needs == "probabilities" and all(np.isin(part, (0, 1)).all() for part in (judged[:100], judged)):
+        elif metric.needs == "probabilities" and whole and are_labels(judged):
             message = (
                 f"{name} holds hard labels, and {metric.label} needs probabilities. "
                 "Send the output of predict_proba, not of predict."
@@ -64,7 +80,7 @@ def check_predictions(
 def row_sum_problems(values: Array, name: str, noun: str, name_rows: RowNamer) -> list[Problem]:
     """For probabilities with a column for each class. Rows that are not finite are another fault."""
     sums = _row_sums(values)
-    rows = np.flatnonzero((np.abs(sums - 1) > PRINTED_ROUNDING) & (np.abs(sums) < LARGEST))
+    rows = np.flatnonzero((np.abs(sums - 1) > PRINTED_ROUNDING) & (np.abs(sums) <= LARGEST))
     if not len(rows):
         return []
     shown = name_rows(rows)

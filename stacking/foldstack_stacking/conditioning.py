@@ -1,4 +1,4 @@
-"""Makes members safe to combine: raw scores become probabilities, and stray values are replaced."""
+"""Makes members safe to combine: raw scores become probabilities, and absurd out-of-fold values go."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,17 +7,16 @@ from typing import Self
 import numpy as np
 
 from .objectives import sigmoid, softmax
-from .panel import Sheet
-from .space import FLOOR, Space, evenly
+from .space import FLOOR, evenly
 from .storage import Stored
 from .truth import Array, Truth
 
 SAMPLE_ROWS = 2_000
 LEVELS = np.linspace(0, 1, 101)
 ROUNDING = 1e-3
+STRAY_SHARE = 0.02  # with more of its test rows outside 0 to 1, a member gives scores, and clipping would tie them
 SPANS = 2  # how far beyond the labels' range a value may lie, in multiples of that range
-REACH = 2  # how far a member may stray from the others, in multiples of its furthest out of fold
-REACH_IN_TIME = 6  # the future may rightly part members that follow a trend from those that cannot
+MAX_OTHERS = 15  # enough for a steady median
 
 
 @dataclass(eq=False)
@@ -28,7 +27,9 @@ class ScoreMap(Stored):
     logits: Array
 
     def apply(self, values: Array) -> Array:
-        margin = np.interp(values, self.scores, self.logits)
+        # Beyond the scores that were seen it keeps rising, ever more slowly, so that their order is kept too.
+        beyond = (values - values.clip(self.scores[0], self.scores[-1])) / (np.ptp(self.scores) or 1)
+        margin = np.interp(values, self.scores, self.logits) + np.sign(beyond) * np.log1p(np.abs(beyond))
         return (sigmoid(margin) if values.ndim == 1 else softmax(margin)).astype(np.float32)
 
 
@@ -39,11 +40,13 @@ class Probabilities(Stored):
     maps: list[ScoreMap | None]
 
     @classmethod
-    def fit(cls, members: Sequence[Array], rows: Array) -> Self:
+    def fit(cls, members: Sequence[Array], rows: Array, tests: Sequence[Array] = ()) -> Self:
         scored = (member if len(rows) == len(member) else member[rows] for member in members)
         ranges = [(values.min(), values.max()) for values in scored]
         samples = [member[evenly(rows, SAMPLE_ROWS)] for member in members]
         raw = [_is_raw(sample, *extremes) for sample, extremes in zip(samples, ranges, strict=True)]
+        for index, test in enumerate(tests):
+            raw[index] |= bool(_rows_outside(test).sum() > STRAY_SHARE * len(test))
         if not any(raw):
             return cls([None] * len(members))
         curves = [np.quantile(sample, LEVELS) for sample in samples]
@@ -59,6 +62,17 @@ class Probabilities(Stored):
     def apply(self, members: Sequence[Array]) -> list[Array]:
         pairs = zip(self.maps, members, strict=True)
         return [_clipped(values) if scores is None else scores.apply(values) for scores, values in pairs]
+
+    def clipped_rows(self, members: Sequence[Array]) -> Array:
+        """A mask, shaped (members, rows), of what `apply` clips by more than rounding."""
+        pairs = zip(self.maps, members, strict=True)
+        return np.array([_rows_outside(values) & (scores is None) for scores, values in pairs])
+
+
+def _rows_outside(values: Array) -> Array:
+    if not values.size or not _outside(values, -ROUNDING, 1 + ROUNDING):
+        return np.zeros(len(values), bool)
+    return ((values < -ROUNDING) | (values > 1 + ROUNDING)).reshape(len(values), -1).any(axis=1)
 
 
 def _is_raw(sample: Array, low: float, high: float) -> bool:
@@ -84,65 +98,47 @@ def _clipped(values: Array) -> Array:
     return values if values.ndim == 1 else (values + FLOOR) / (values + FLOOR).sum(axis=1, keepdims=True)
 
 
-@dataclass(eq=False)
-class Bounds(Stored):
-    """Regression members without absurd values: one far outside the labels' range takes the others' median."""
+@dataclass(frozen=True, eq=False)
+class Conditioned:
+    """Out-of-fold predictions as the learners see them."""
 
-    low: Array
-    high: Array
-    centre: float
+    members: list[Array]
+    probabilities: Probabilities | None  # for classes: it treats new rows alike
+    replaced: Array  # per member: how many absurd values it had
 
-    @classmethod
-    def fit(cls, members: Sequence[Array], rows: Array, y: Array) -> Self:
-        sample = evenly(rows, SAMPLE_ROWS)
-        ordered = np.sort([member[sample] for member in members], axis=1)
+
+def condition(truth: Truth, members: Sequence[Array], rows: Array, tests: Sequence[Array] = ()) -> Conditioned:
+    if truth.task == "regression":
+        return _without_absurd_values(members, rows, truth.y)
+    probabilities = Probabilities.fit(members, rows, tests)
+    return Conditioned(probabilities.apply(members), probabilities, np.zeros(len(members), int))
+
+
+def _without_absurd_values(members: Sequence[Array], rows: Array, y: Array) -> Conditioned:
+    """A value far outside the labels' range takes the other members' median.
+
+    That proves a value wrong only here, where every row's label lies in the range. New rows have `OutlierLimits`.
+    """
+    sample, lowest, highest = evenly(rows, SAMPLE_ROWS), y.min(), y.max()
+    centre, tail = np.median(y[sample]), len(sample) // 20
+    repaired, counts = list(members), np.zeros(len(members), int)
+    for index, values in enumerate(members):
+        if not _outside(values, *_with_room(lowest, highest)):
+            continue
         # A member on a scale of its own is judged on that scale.
-        tail = len(sample) // 20
-        low, high = np.minimum(ordered[:, tail], y.min()), np.maximum(ordered[:, -1 - tail], y.max())
-        return cls(low - SPANS * (high - low), high + SPANS * (high - low), float(np.median(y[sample])))
-
-    def apply(self, members: Sequence[Array]) -> list[Array]:
-        repaired = list(members)
-        for index, values in enumerate(members):
-            if not _outside(values, self.low[index], self.high[index]):
-                continue
-            rows = np.flatnonzero((values < self.low[index]) | (values > self.high[index]))
-            others = [member[rows] for other, member in enumerate(members) if other != index][:15]
-            middle = np.median(others, axis=0) if others else np.full(len(rows), self.centre)
-            # Where the others are out there too, the row is unusual and the value is no accident.
-            alone = np.abs(values[rows] - middle) > 2 * np.abs(middle - self.centre)
+        own = np.sort(values[sample])
+        low, high = _with_room(min(own[tail], lowest), max(own[-1 - tail], highest))
+        far = rows[(values[rows] < low) | (values[rows] > high)]
+        others = [member[far] for other, member in enumerate(members) if other != index][:MAX_OTHERS]
+        middle = np.median(others, axis=0) if others else np.full(len(far), centre)
+        # Where the others are out there too, their median is no cure.
+        alone = np.abs(values[far] - middle) > 2 * np.abs(middle - centre)
+        counts[index] = np.count_nonzero(alone)
+        if counts[index]:
             repaired[index] = values.copy()
-            repaired[index][rows[alone]] = middle[alone]
-        return repaired
+            repaired[index][far[alone]] = middle[alone]
+    return Conditioned(repaired, None, counts)
 
 
-def fit_conditioner(truth: Truth, members: Sequence[Array], rows: Array) -> Probabilities | Bounds:
-    return Bounds.fit(members, rows, truth.y) if truth.task == "regression" else Probabilities.fit(members, rows)
-
-
-@dataclass(eq=False)
-class Leash(Stored):
-    """On new rows, a value that strays far further from the consensus than any did out of fold is replaced by it."""
-
-    space: Space
-    reach: Array
-
-    @classmethod
-    def fit(cls, sheet: Sheet, ordered: bool) -> Self:
-        flat = sheet.deviations.reshape(len(sheet.members), -1)
-        furthest = np.maximum(flat.max(axis=1), -flat.min(axis=1)).astype(np.float64)
-        reach = furthest + np.median(furthest[sheet.space.anchors])
-        return cls(sheet.space, reach * (REACH_IN_TIME if ordered else REACH))
-
-    def apply(self, members: Sequence[Array]) -> list[Array]:
-        repaired, anchors = list(members), self.space.anchors
-        if len(anchors) < 3:
-            return repaired
-        consensus = np.median([self.space.link(members[index], index) for index in anchors], axis=0)
-        for index, values in enumerate(members):
-            stray = np.abs(self.space.link(values, index) - consensus) > self.reach[index]
-            if stray.any():
-                rows = stray.reshape(len(values), -1).any(axis=1)
-                repaired[index] = values.copy()
-                repaired[index][rows] = self.space.unlink(consensus[rows])
-        return repaired
+def _with_room(low: float, high: float) -> tuple[float, float]:
+    return low - SPANS * (high - low), high + SPANS * (high - low)

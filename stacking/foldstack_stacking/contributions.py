@@ -6,19 +6,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .comparison import margin_of_error
-from .conditioning import fit_conditioner
-from .copies import near_copies
+from .conditioning import condition
+from .copies import USEFUL, near_copies, negligible
 from .levels import make_panel
-from .metrics import Metric, constant_prediction, get_metric
+from .metrics import Metric, get_metric
+from .model import find_outliers
 from .newton import LinearFit, choose_penalty, dispersion, fit_linear, objective_for
-from .objectives import Absolute, Logistic, Objective, Squared
+from .objectives import Absolute, Logistic, Squared
+from .outliers import OutlierLimits
 from .panel import Panel, Sheet
 from .quadratic import Quadratic, anchor_point, expand, total
+from .regression import NormalEquations
 from .schedule import Schedule
-from .shapley import rotations, shapley_gains
+from .shares import in_use, split_gain
 from .truth import Array, HiddenLabels, Predictions, Truth
 
-OWNER_ORDERS = 48
+MAX_HARMFUL = 5  # owners tried for harm, at a fit each: the screen has already held the plain leaks
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,40 +36,40 @@ class Credit:
 
 
 def credit_members(
-    panel: Panel, schedule: Schedule, metric: Metric, parents: Mapping[int, Sequence[int]], seed: int
+    panel: Panel, schedule: Schedule, metric: Metric, parents: Mapping[int, Sequence[int]], weights: Array
 ) -> Credit:
-    fit, count = fit_linear(panel, metric), panel.n_members
-    if not isinstance(fit.objective, Squared):
-        # The solver stops renewing its Hessian early; credit must not depend on where.
-        fit = replace(fit, blocks=dict(zip(panel.blocks, expand(panel, fit.objective, fit.point), strict=True)))
-    local = total(fit.blocks.values())
-    gram, pull = _centred(local, fit.penalty, count)
-    originals = _originals(fit, local, count)
-    kept = np.unique(originals)
-    basis = _basis(gram, originals, parents)
-    ridge = fit.ridge[kept]
-    shares, loss_without, margins = np.zeros((3, count))
-    gains = shapley_gains(basis.T @ gram @ basis + np.diag(ridge), basis.T @ pull, seed)
-    shares[kept] = gains / (gains.sum() or 1)
-    rises = _leave_one_out(fit, schedule, basis, ridge)
-    unit, factors = _unit(fit, panel, local, rises[0])
+    """`weights` are the members' in the published stack."""
+    fit = _settled_fit(panel, metric)
+    equations = NormalEquations.of(fit, panel)
+    originals = near_copies(equations)
+    kept, basis = np.unique(originals), _basis(equations.gram, originals, parents)
+    used = in_use(equations, weights)
+    for child in sorted(parents, reverse=True):
+        used[list(parents[child])] |= used[child]
+    shares = _shares(equations, originals, basis, used)
+    if not shares.any():  # nothing beats the constant, so there is no gain to split: the weights are all there is
+        shares = np.bincount(originals, weights.clip(0), len(weights)) / (weights.clip(0).sum() or 1)
+    loss_without, margins = np.zeros((2, panel.n_members))
+    rises = _leave_one_out(fit, schedule, basis, fit.ridge[kept])
+    unit, factors = _unit(fit, panel, total(fit.blocks.values()), rises[0])
     loss_without[kept], margins[kept] = factors * rises
     return Credit(originals, shares, loss_without, margins, unit)
 
 
-def _centred(local: Quadratic, penalty: Array, count: int) -> tuple[Array, Array]:
-    """The members' normal equations once the intercepts, that is the constant prediction, are fitted."""
-    origin = local.moved(np.zeros(len(local.point)))
-    cross = origin.hessian[count:, :count]
-    through = np.linalg.solve((origin.hessian + penalty)[count:, count:], cross)
-    gram = origin.hessian[:count, :count] - cross.T @ through
-    return gram, through.T @ origin.gradient[count:] - origin.gradient[:count]
+def _settled_fit(panel: Panel, metric: Metric) -> LinearFit:
+    """The solver stops renewing its Hessian early; credit must not depend on where."""
+    fit = fit_linear(panel, metric)
+    if isinstance(fit.objective, Squared):
+        return fit
+    return replace(fit, blocks=dict(zip(panel.blocks, expand(panel, fit.objective, fit.point), strict=True)))
 
 
-def _originals(fit: LinearFit, local: Quadratic, count: int) -> list[int]:
-    noise = dispersion(fit.objective, local.moved(fit.point))
-    residual = 2 * local.loss if isinstance(fit.objective, Logistic) else noise * local.rows
-    return near_copies(*_centred(local, fit.penalty, count), noise, residual)
+def _shares(equations: NormalEquations, originals: list[int], basis: Array, used: Array) -> Array:
+    """The use of a copy counts for its original."""
+    kept, shares = np.unique(originals), np.zeros(len(originals))
+    used = np.bincount(originals, used)[kept] > 0
+    shares[kept] = split_gain(equations.combined(basis), used, negligible(equations)[kept])
+    return shares
 
 
 def _basis(gram: Array, originals: list[int], parents: Mapping[int, Sequence[int]]) -> Array:
@@ -117,61 +120,78 @@ def _leave_one_out(fit: LinearFit, schedule: Schedule, basis: Array, ridge: Arra
 
 
 def group_shares(
-    truth: Truth, members: Mapping[str, Predictions], owner: Mapping[str, str], hidden: HiddenLabels
+    truth: Truth,
+    members: Mapping[str, Predictions],
+    owner: Mapping[str, str],
+    hidden: HiddenLabels,
+    weights: Mapping[str, float] | None = None,
 ) -> dict[str, float]:
-    """Each owner's Shapley share of the fall in loss on hidden test rows, from the constant prediction.
+    """Each owner's share of what the members explain on hidden test rows, by the same rules as a member's.
 
-    Every coalition's weights come from out-of-fold rows alone, so faking those can only cost. An owner
-    that does harm has a negative share; the positive shares sum to 1.
+    Members come in order of arrival, and `weights` are theirs in the published stack. Out-of-fold predictions
+    never raise a share, so faking them can only cost.
     """
     shares = dict.fromkeys((owner[name] for name in members), 0.0)
     tested = {name: (member.oof, member.test) for name, member in members.items() if member.test is not None}
     if not tested or not len(hidden.rows):
         return shares
-    schedule = Schedule.of(truth)
-    oof = [pair[0] for pair in tested.values()]
-    conditioner = fit_conditioner(truth, oof, schedule.rows)
-    panel = make_panel(truth, conditioner.apply(oof), schedule)
-    tests = conditioner.apply([test[hidden.rows] for _, test in tested.values()])
-    sheet = replace(Panel.of(panel.space, tests).sheet, y=hidden.y)
+    claimed, shown = _on_both_sides(truth, list(tested.values()), hidden)
     owners, of_member = np.unique([owner[name] for name in tested], return_inverse=True)
-    gains = _owner_gains(panel, sheet, get_metric(truth.metric), of_member)
-    shares.update(zip(owners.tolist(), (gains / (gains.clip(0, None).sum() or 1)).tolist(), strict=True))
-    return shares
+    harmful = _harmful_owners(claimed, shown, of_member)
+    # Where the stack leaned on a harmful owner, its weights say nothing of the others.
+    used = ~harmful[of_member]
+    if weights is not None and not harmful.any():
+        used = in_use(claimed, np.array([weights.get(name, 0.0) for name in tested]))
+    kept = np.flatnonzero(~harmful[of_member])
+    originals = near_copies(shown.among(kept))
+    earned = _shares(shown.among(kept), originals, np.eye(len(kept))[:, np.unique(originals)], used[kept])
+    return shares | dict(zip(owners.tolist(), np.bincount(of_member[kept], earned, len(owners)).tolist(), strict=True))
 
 
-def _owner_gains(panel: Panel, hidden: Sheet, metric: Metric, owner: Array) -> Array:
-    objective = objective_for(panel, metric)
-    objective = Squared() if isinstance(objective, Absolute) else objective
+def _on_both_sides(
+    truth: Truth, members: list[tuple[Array, Array]], hidden: HiddenLabels
+) -> tuple[NormalEquations, NormalEquations]:
+    """The equations of the out-of-fold rows and of the hidden rows, with members as the stack reads them."""
+    metric, schedule = get_metric(truth.metric), Schedule.of(truth)
+    conditioned = condition(truth, [oof for oof, _ in members], schedule.rows)
+    panel, probabilities = make_panel(truth, conditioned.members, schedule), conditioned.probabilities
+    tests = [test[hidden.rows] for _, test in members]
+    limits = OutlierLimits.fit(panel.sheet, schedule.ordered, conditioned.replaced > 0)
+    limits, outliers = find_outliers(limits, probabilities, tests)
+    tests = limits.replaced(probabilities.apply(tests) if probabilities else tests, outliers)
+    sheet = Sheet(panel.space, tests, np.arange(len(hidden.y)), np.array([0, len(hidden.y)]), hidden.y)
     # Around the consensus rather than the fitted stack, which a faked member would make degenerate.
-    local = total(expand(panel, objective, anchor_point(panel)))
-    fit = LinearFit(objective, local.point, *choose_penalty(local, objective, panel.n_members), {})
-    kept = np.unique(_originals(fit, local, panel.n_members))
-    players, origin = np.unique(owner[kept]), local.moved(np.zeros(len(local.point)))
-    constant = panel.space.link(constant_prediction(metric, panel.y, panel.width)[None])
-    baseline = objective.evaluate(np.broadcast_to(constant, hidden.anchor.shape), hidden.target)[0]
-    intercepts, gains = np.arange(panel.n_members, len(local.point)), np.zeros(owner.max() + 1)
-    orders = players[rotations(len(players), OWNER_ORDERS, np.random.default_rng(0))]
-    for order in orders:
-        points = _growing_fits(origin, fit.ridge, [intercepts, *(kept[owner[kept] == player] for player in order)])
-        gains[order] -= np.diff([baseline, *_hidden_losses(hidden, objective, points[1:])])
-    return gains / len(orders)
+    objective = Squared() if truth.task == "regression" else objective_for(panel, metric)
+    blocks = expand(panel, objective, anchor_point(panel))
+    penalties = choose_penalty(total(blocks), objective, len(tests))
+    claimed = LinearFit(objective, anchor_point(panel), *penalties, dict(enumerate(blocks)))
+    shown = Panel.whole(sheet)
+    return NormalEquations.of(claimed, panel), NormalEquations.of(_settled_fit(shown, metric), shown)
 
 
-def _growing_fits(origin: Quadratic, ridge: Array, arrivals: list[Array]) -> Array:
-    """The fitted parameters after each group of them arrives, all from one Cholesky factor."""
-    index = np.concatenate(arrivals)
-    factor = np.linalg.cholesky(origin.hessian[np.ix_(index, index)] + np.diag(ridge[index]))
-    present = np.arange(len(index))[:, None] < np.cumsum([len(arrival) for arrival in arrivals])
-    points = np.zeros((len(arrivals), len(ridge)))
-    points[:, index] = np.linalg.solve(factor.T, np.linalg.solve(factor, -origin.gradient[index])[:, None] * present).T
-    return points
+def _harmful_owners(claimed: NormalEquations, shown: NormalEquations, owner: Array) -> Array:
+    """A mask of the owners without whom weights from the out-of-fold rows do clearly better on hidden ones."""
 
+    def weights_without(left_out: Array) -> Array:
+        kept, weights = np.flatnonzero(~left_out[owner]), np.zeros(len(owner))
+        weights[kept] = claimed.among(kept).non_negative_weights()
+        return weights
 
-def _hidden_losses(hidden: Sheet, objective: Objective, points: Array) -> list[float]:
-    weights, intercepts = np.split(points, [len(hidden.members)], axis=1)
-    mixed = np.tensordot(weights.astype(np.float32), hidden.deviations, 1)
-    return [
-        objective.evaluate(part + total_weight * hidden.anchor + intercept, hidden.target)[0]
-        for part, total_weight, intercept in zip(mixed, weights.sum(axis=1), intercepts, strict=True)
-    ]
+    def explained(weights: Array) -> float:
+        """At the best scale, since a leak inflates the weights' sum too."""
+        return max(weights @ shown.moments, 0) ** 2 / (weights @ shown.gram @ weights or 1)
+
+    left_out = np.zeros(owner.max() + 1, bool)
+    harmful, weights = left_out.copy(), weights_without(left_out)
+    best, clearly = explained(weights), USEFUL**2 * shown.noise
+    # One faker hides the next, so the heaviest owners are left out in turn, and the best point on the way is kept.
+    for _ in range(min(MAX_HARMFUL, len(left_out) - 1)):
+        left_out[np.where(left_out, -np.inf, np.bincount(owner, weights * claimed.moments)).argmax()] = True
+        weights = weights_without(left_out)
+        if explained(weights) > best + clearly:
+            harmful, best = left_out.copy(), explained(weights)
+    # An honest owner may have been heavier than a faker, and so left out before it.
+    for suspect in np.flatnonzero(harmful):
+        harmful[suspect] = False
+        harmful[suspect] = explained(weights_without(harmful)) < best - clearly
+    return harmful

@@ -1,15 +1,21 @@
-"""Finds members that repeat an earlier one."""
+"""Finds members that repeat others: exactly, rescaled, blended or with noise added."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from .regression import TINY, NormalEquations
 from .space import evenly
 from .truth import Array
 
-SAME = 1e-3  # of the variance that matters: a difference that is only rounding or jitter
-CLOSE = 2e-2  # a near-copy, unless its difference is measurably useful
-USEFUL = 9.0  # a chi-square of one degree: three standard errors
+# A difference is only rounding or jitter below both of these: a share of the member's own variance, and a share of
+# the residual's, since honest models of an easy target correlate at 0.999.
+JITTER_OF_OWN, JITTER_OF_RESIDUAL = 1e-3, 5e-3
+ROUNDING = 0.02  # of jitter. More would take a model for the mean of its own noisy copies
+USEFUL = 3.0  # standard errors, beyond which a member's weight is no accident
+# Of two equal models, each adds as much to the other. Of a model and its noisy copy, the copy adds nothing. Chance
+# all but never parts equals by this factor in standard errors, which is the point midway between the two cases.
+LOPSIDED = 3.0
 
 
 def exact_copies(members: Sequence[Array], rows: Array) -> list[int]:
@@ -26,21 +32,71 @@ def exact_copies(members: Sequence[Array], rows: Array) -> list[int]:
     return originals
 
 
-def near_copies(gram: Array, pull: Array, noise: float, residual: float) -> list[int]:
-    """For each member, the earliest one of which it is a rescaled or jittered copy, or itself.
+def negligible(equations: NormalEquations) -> Array:
+    """Per member, the sum of squares of a difference that is only jitter."""
+    residual = equations.residual / (equations.explained_alone.max() + TINY)
+    return equations.squares * min(JITTER_OF_OWN, JITTER_OF_RESIDUAL * residual)
 
-    `gram` and `pull` are the centred normal equations, `noise` is one row's residual variance and `residual`
-    its sum.
-    Differences are weighed against the residual too: honest models of an easy target correlate at 0.999.
-    """
-    energy, originals = np.maximum(np.diag(gram), 1e-300), np.arange(len(pull))
-    for member in range(1, len(pull)):
-        earlier = np.flatnonzero(originals[:member] == np.arange(member))
-        slope = gram[member, earlier] / energy[earlier]
-        novel = np.maximum(energy[member] - slope * gram[member, earlier], 1e-300)
-        distance = novel / np.minimum(energy[member], np.maximum(residual * slope**2, 1e-300))
-        useless = np.square(pull[member] - slope * pull[earlier]) < USEFUL * noise * novel
-        copied = (distance < SAME) | ((distance < CLOSE) & useless)
-        if copied.any():
-            originals[member] = earlier[copied.argmax()]
+
+def near_copies(equations: NormalEquations) -> list[int]:
+    """For each member, the earliest one of which it is a rescaled or jittered copy, or itself."""
+    novel, evidence = _beside_each_other(equations)
+    same = (novel < negligible(equations)[:, None]) & (evidence < USEFUL) & (equations.gram > 0)
+    originals = np.arange(len(same))
+    for member in range(1, len(same)):
+        earlier = np.flatnonzero(same[member, :member] & (originals[:member] == np.arange(member)))
+        originals[member] = earlier[0] if len(earlier) else member
     return originals.tolist()
+
+
+def blends_of_earlier(equations: NormalEquations, jitter: Array) -> Array:
+    """A mask of the members that earlier ones reproduce linearly, but for rounding. `jitter` is per member."""
+    count = len(jitter)
+    factor, found = np.zeros((count, count)), np.zeros(count, bool)
+    # A Cholesky factorisation that skips what it finds. With too few rows, any member is a blend of others.
+    for member in range(min(count, equations.rows // 2)):
+        left = equations.gram[member:, member] - factor[member:, :member] @ factor[member, :member]
+        found[member] = left[0] <= ROUNDING * jitter[member]
+        if not found[member]:
+            factor[member:, member] = left / np.sqrt(left[0])
+    return found
+
+
+def noisier_versions(equations: NormalEquations) -> Array:
+    """For each member, the best one that it only adds noise to, or itself. The order of arrival plays no part."""
+    novel, evidence = _beside_each_other(equations)
+    merit = equations.explained_alone
+    worse = (evidence.T > LOPSIDED * USEFUL) & (merit[:, None] < merit)
+    # Slight noise barely shows against the labels, but the other members tell too.
+    noisier = (evidence < USEFUL) & (worse | _differs_by_noise_alone(equations, novel))
+    sources = np.where(noisier.any(axis=1), np.where(noisier, merit, -1).argmax(axis=1), np.arange(len(merit)))
+    for _ in range(len(merit).bit_length()):  # follow copies of copies to their end
+        sources = sources[sources]
+    return sources
+
+
+def _beside_each_other(equations: NormalEquations) -> tuple[Array, Array]:
+    """At [a, b]: the sum of squares of a that b leaves, and a's weight beside b in standard errors."""
+    slopes = equations.gram / equations.squares
+    novel = np.maximum(equations.squares[:, None] - slopes * equations.gram, 1e-9 * equations.squares[:, None])
+    moments = equations.moments[:, None] - slopes * equations.moments
+    # Two members leave more noise than all of them do.
+    missed = equations.explained - equations.explained_alone - np.square(moments) / novel
+    noise = equations.noise * (1 + missed.clip(0) / (equations.residual + TINY))
+    return novel, moments / np.sqrt(noise * novel + TINY)
+
+
+def _differs_by_noise_alone(equations: NormalEquations, novel: Array) -> Array:
+    """At [a, b]: whether the labels and the other members tell nothing of a beyond b, but much of b beyond a."""
+    count = len(novel)
+    if 2 * count > equations.rows:
+        return np.zeros(novel.shape, bool)
+    norms = np.sqrt(equations.squares)
+    inverse = np.linalg.pinv(equations.gram / np.outer(norms, norms) + 1e-9 * np.eye(count), hermitian=True)
+    weights = inverse @ (equations.moments / norms)
+    unexplained = equations.squares / (np.diag(inverse) + np.square(weights) / (equations.residual + TINY)).clip(1)
+    # A likelihood ratio test, with a degree of freedom for each of the other members and for the labels.
+    freedom = count - 1
+    excess = equations.rows * np.log(novel / unexplained[:, None]) - freedom
+    chance = USEFUL**2 + USEFUL * np.sqrt(2 * freedom)
+    return (excess < chance) & (np.maximum(chance, LOPSIDED**2 * (excess + 1)) < excess.T)

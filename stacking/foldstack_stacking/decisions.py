@@ -57,6 +57,16 @@ def are_labels(predictions: Array) -> bool:
     return all(((part == 0) | (part == 1)).all() for part in (predictions[:100], predictions))
 
 
+def best_constant_label(metric: Metric, y: Array, width: int) -> Array:
+    """The one class to give every row, as 0 or 1, or one-hot over `width` classes."""
+    assert metric.of_confusion is not None
+    counts = np.bincount(y, minlength=max(2, width))
+    # Every label metric is best served by the commonest class, or else by the positive one.
+    candidates = np.eye(len(counts))[[counts.argmax(), -1]]
+    best = candidates[np.nan_to_num(metric.of_confusion(counts[:, None] * candidates[:, None])).argmax()]
+    return best if width > 1 else np.asarray(best[1])
+
+
 def _expected_class(predictions: Array) -> Array:
     return predictions if predictions.ndim == 1 else predictions @ np.arange(predictions.shape[1])
 

@@ -6,18 +6,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import inputs
-from .conditioning import Leash, fit_conditioner
+from .conditioning import condition
 from .contributions import credit_members
 from .copies import exact_copies
 from .learners.base import Learner
 from .levels import Level, Top, fit_best_top, fit_levels, make_panel
 from .metrics import get_metric
 from .model import FittedStack, learners_in_use
+from .outliers import OutlierLimits
 from .plan import Columns, Effort, check_settings, plan_levels, plan_passthrough
 from .problems import Problem, Refusal
 from .result import StackResult
 from .schedule import Schedule
-from .summary import Summary, member_weights, method_of
+from .summary import Summary, member_weights
 from .truth import Array, Predictions, Task, Truth
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ def stack(
     `oof` and `test` map each member's name to predictions shaped (rows,) or (rows, classes), with classes
     in sorted order. `folds` is (rows,) or (rows, repeats), and -1 marks a row that is never scored.
     With `ordered`, each fold is fitted on earlier ones only. Raises `Refusal`, a `ValueError`, on bad input.
+    Rows go by position: `foldstack.stack` matches pandas indexes first, and then calls this.
     """
     check_settings(effort, levels, budget)
     named = inputs.by_name(oof, "oof")
@@ -137,31 +139,41 @@ def fit_stack(
     )
     frame = inputs.as_frame(features, len(truth.y)) if any(item.uses_features for item in plan[0]) else None
     encoder = None if frame is None else plan_passthrough(frame, passthrough)
+    given = [test for name in names if (test := members[name].test) is not None]
+    tests = [np.asarray(test) for test in given] if len(given) == len(names) else []
 
-    conditioner = fit_conditioner(truth, [oof[name] for name in names], schedule.rows)
-    conditioned = conditioner.apply([oof[name] for name in names])
-    panel = make_panel(truth, conditioned, schedule, encoder.transform(frame) if encoder else None)
+    conditioned = condition(truth, [oof[name] for name in names], schedule.rows, tests)
+    panel = make_panel(truth, conditioned.members, schedule, encoder.transform(frame) if encoder else None)
     fitted, outputs = fit_levels(truth, panel, schedule, plan)
     top = fit_best_top(truth, schedule.validated(), fitted, outputs)
-    credit = credit_members(panel, schedule, metric, _positions(parents, list(oof), distinct), seed)
-
-    leash = Leash.fit(panel.sheet, schedule.ordered)
-    encoder = encoder if _reads_features(fitted, top) else None
     model = FittedStack(
         truth.task,
         metric.name,
         truth.n_classes,
         names,
-        conditioner,
-        leash,
-        encoder,
+        conditioned.probabilities,
+        OutlierLimits.fit(panel.sheet, schedule.ordered, conditioned.replaced > 0),
+        encoder if _reads_features(fitted, top) else None,
         fitted,
         top.space,
         top.blend,
     )
-    method, fold = method_of(model, schedule.can_validate), schedule.validated().fold_of_rows(len(truth.y))
-    summary = Summary(truth, effort, model, method, oof, conditioned, distinct.tolist(), outputs, top, credit, fold)
-    return _result(summary, {name: members[name].test for name in names}, test_features)
+    credit = credit_members(panel, schedule, metric, _positions(parents, list(oof), distinct), member_weights(model))
+    del panel  # the one large array of a refit is not needed to predict
+
+    predictions, replaced_in_test = None, dict[str, int]()
+    if tests:
+        # The stored stack keeps what the test rows showed of its members, so that it predicts any part of them alike.
+        predictions, replaced_in_test, model.limits = model.predict_checked(tests, test_features)
+    replaced = {
+        name: {"oof": count, "test": replaced_in_test.get(name, 0)}
+        for name, count in zip(names, conditioned.replaced.tolist(), strict=True)
+        if count or name in replaced_in_test
+    }
+    summary = Summary(
+        truth, schedule, effort, model, oof, conditioned.members, distinct.tolist(), outputs, top, credit, replaced
+    )
+    return _result(summary, predictions)
 
 
 def _reads_features(levels: list[Level], top: Top) -> bool:
@@ -182,16 +194,15 @@ def _positions(parents: Parents | None, names: list[str], distinct: Array) -> di
     }
 
 
-def _result(summary: Summary, tests: dict[str, Array | None], test_features: "pd.DataFrame | None") -> StackResult:
+def _result(summary: Summary, predictions: Array | None) -> StackResult:
     model, zeros = summary.model, dict.fromkeys(summary.members, 0.0)
-    given = {name: test for name, test in tests.items() if test is not None}
-    predictions = model.predict(given, test_features) if len(given) == len(tests) else None
     return StackResult(
         model,
         *summary.method,
         cv_score=summary.top.score,
         weights=zeros | dict(zip(model.members, member_weights(model).tolist(), strict=True)),
         contributions=zeros | dict(zip(model.members, summary.credit.shares.tolist(), strict=True)),
+        replaced=summary.replaced,
         oof_predictions=summary.top.predictions,
         oof_decisions=summary.top.decisions,
         test_predictions=predictions,

@@ -1,10 +1,12 @@
 """Reads the arguments of `foldstack.stack` in the forms that people have them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .checks import check_predictions
 from .metrics import DEFAULT_METRIC, get_metric
 from .problems import Problem, Refusal
 from .schedule import scored_rows
@@ -12,8 +14,6 @@ from .truth import TASKS, Array, Predictions, Task, Truth
 
 if TYPE_CHECKING:
     import pandas as pd
-
-ROUNDING = 1e-3
 
 
 def read_truth(
@@ -52,7 +52,7 @@ def _codes(values: Array, name: str) -> tuple[Array, Array]:
 
 def _read_labels(y: Array, task: Task) -> tuple[Array, list[Any]]:
     if task == "regression":
-        values = _numbers(y, "y")
+        values = as_numbers(y, "y")
         if not np.isfinite(values).all():
             raise Refusal.of("missing_values", "y has gaps or infinite values. Fill or drop those rows.")
         return values, []
@@ -65,7 +65,7 @@ def _read_labels(y: Array, task: Task) -> tuple[Array, list[Any]]:
 
 
 def _read_folds(folds: Any, rows: int) -> Array:
-    table = _numbers(folds, "folds")
+    table = as_numbers(folds, "folds")
     if table.ndim not in (1, 2) or len(table) != rows or not table.size:
         message = f"folds is shaped {table.shape}. Give a fold number for each of the {rows:,} rows of y."
         raise Refusal.of("bad_shape", message)
@@ -74,7 +74,7 @@ def _read_folds(folds: Any, rows: int) -> Array:
     return table.astype(np.int32).reshape(rows, -1)
 
 
-def _numbers(values: Any, name: str) -> Array:
+def as_numbers(values: Any, name: str) -> Array:
     try:
         array = np.asarray(values)
         return array if array.dtype == np.float32 and name != "y" else array.astype(np.float64, copy=False)
@@ -99,21 +99,26 @@ def by_name(members: Any, argument: str) -> dict[str, Any]:
     named = {str(name): values for name, values in members.items()} if hasattr(members, "items") else {}
     if not named:
         raise Refusal.of("no_members", f"{argument} must map at least one member's name to its predictions.")
+    if len(named) < len(list(members.items())):
+        raise Refusal.of("repeated_names", f"Two members of {argument} have the same name. Give each its own.")
     return named
 
 
 def read_members(
-    members: Mapping[str, Any], n_classes: int, task: Task, scored: Array | None = None
+    members: Mapping[str, Any],
+    task: Task,
+    n_classes: int,
+    check: Callable[[Array, str], Array],
+    rows: int | None = None,
 ) -> dict[str, Array]:
-    """Canonical arrays of one length, finite on the `scored` rows (on all, without it)."""
+    """Canonical arrays of one length, each as `check` returns it for its name. Every member's faults are told."""
     arrays: dict[str, Array] = {}
     problems: list[Problem] = []
-    rows = None if scored is None else len(scored)
     for name, values in members.items():
         try:
-            arrays[name] = _read_member(name, values, rows, (n_classes,) if task == "multiclass" else (), task)
-            rows = len(arrays[name])
-            _check_finite(name, arrays[name], scored)
+            array = _read_member(name, values, rows, (n_classes,) if task == "multiclass" else (), task)
+            rows = len(array)
+            arrays[name] = check(array, repr(name))
         except Refusal as refusal:
             problems += refusal.problems
     if problems:
@@ -122,7 +127,7 @@ def read_members(
 
 
 def _read_member(name: str, values: Any, rows: int | None, tail: tuple[int, ...], task: Task) -> Array:
-    array = _numbers(values, repr(name))
+    array = as_numbers(values, repr(name))
     if not tail and (array.shape[1:] == (1,) or (task == "binary" and array.shape[1:] == (2,))):
         array = array[:, -1]
     expected = (len(np.atleast_1d(array)) if rows is None else rows, *tail)
@@ -132,43 +137,27 @@ def _read_member(name: str, values: Any, rows: int | None, tail: tuple[int, ...]
     return array
 
 
-def _check_finite(name: str, array: Array, scored: Array | None) -> None:
-    if np.isfinite(array).all():
-        return
-    bad = ~np.isfinite(array).reshape(len(array), -1).all(axis=1)
-    rows = np.flatnonzero(bad if scored is None else bad & scored)
-    if len(rows):
-        message = f"{name!r} is NaN or infinite on {len(rows):,} rows (first: row {rows[0]}). Predict every row."
-        raise Refusal([Problem("not_finite", message, len(rows), tuple(map(str, rows[:5])))])
-
-
 def read_predictions(truth: Truth, oof: Mapping[str, Any], test: Any) -> dict[str, Predictions]:
-    rows = scored_rows(truth)
-    arrays = read_members(oof, truth.n_classes, truth.task, truth.scored)
-    if get_metric(truth.metric).needs == "probabilities":
-        faults = (_probability_fault(name, array, rows) for name, array in arrays.items())
-        if problems := [fault for fault in faults if fault]:
-            raise Refusal(problems)
+    scored_rows(truth)
+    check = partial(check_predictions, truth, folds_summed=int(truth.folds.max() + 1) * truth.folds.shape[1])
+    arrays = read_members(oof, truth.task, truth.n_classes, partial(check, needed=truth.scored), len(truth.y))
     if test is None:
         return {name: Predictions(array) for name, array in arrays.items()}
     named = by_name(test, "test")
     if unpaired := sorted(set(named) ^ set(arrays)):
         message = f"oof and test must name the same members. These are in only one: {', '.join(unpaired[:10])}."
         raise Refusal.of("unpaired_members", message)
-    tests = read_members(named, truth.n_classes, truth.task)
+    tests = read_members(named, truth.task, truth.n_classes, partial(check, noun="test row"))
     return {name: Predictions(array, tests[name]) for name, array in arrays.items()}
 
 
-def _probability_fault(name: str, array: Array, rows: Array) -> Problem | None:
-    values = array if len(rows) == len(array) else array[rows]
-    if values.min() < -ROUNDING or values.max() > 1 + ROUNDING:
-        fault = f"runs from {values.min():.3g} to {values.max():.3g}"
-    elif values.ndim == 2 and np.abs(np.einsum("nk->n", values) - 1).max() > 0.02:
-        fault = "has rows that do not sum to 1"
-    else:
-        return None
-    message = f"{name!r} {fault}, and this metric needs probabilities. Pass the output of predict_proba."
-    return Problem("not_probabilities", message)
+def refuse_mixed_orders(inputs: list[Any]) -> None:
+    """A fitted stack reads rows by position, which would be wrong where pandas indexes show other orders."""
+    indexes = [item.index for item in inputs if hasattr(item, "iloc")]
+    for index in indexes[1:]:
+        if len(index) == len(indexes[0]) and not index.equals(indexes[0]) and index.isin(indexes[0]).all():
+            message = "The indexes list the same rows in different orders. Put all in one order, with .loc[index]."
+            raise Refusal.of("mixed_orders", message)
 
 
 def as_frame(features: Any, rows: int) -> "pd.DataFrame | None":

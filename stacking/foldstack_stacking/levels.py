@@ -125,15 +125,22 @@ def fit_best_top(truth: Truth, schedule: Schedule, levels: list[Level], outputs:
 
 
 def fit_top(truth: Truth, outputs: Sequence[Array], schedule: Schedule, roles: Roles) -> Top:
-    """Cross-validate the blend's weights, the choice of a simpler learner and the thresholds, all as one."""
+    """Choose what to publish on all rows, and cross-validate that.
+
+    A simple learner that is published alone has its own out-of-fold predictions. For a blend, the weights and
+    the choice of a simpler learner are made again without each fold. So are thresholds, in either case.
+    """
     metric, panel = get_metric(truth.metric), make_panel(truth, outputs, schedule)
+    published = Blend.fit(panel, metric, roles)
     predictions = np.full(outputs[0].shape, np.nan)
     decisions = predictions.copy() if metric.needs == "labels" else predictions
     for train, valid in schedule.splits():
-        blend = Blend.fit(panel.part(train), metric, roles) if train else Blend.untrained(roles, metric)
+        if published.simpler is not None:
+            blend = published.retuned(panel.part(train), metric)
+        else:
+            blend = Blend.fit(panel.part(train), metric, roles) if train else Blend.untrained(roles, metric)
         validation = panel.part(valid)
         predictions[validation.rows] = predicted = blend.apply(validation)
         decisions[validation.rows] = blend.decide(predicted)
     rows = np.flatnonzero(schedule.fold_of_rows(len(truth.y)) >= 0)
-    score = metric.score(truth.y[rows], decisions[rows])
-    return Top(panel.space, Blend.fit(panel, metric, roles), predictions, decisions, score)
+    return Top(panel.space, published, predictions, decisions, metric.score(truth.y[rows], decisions[rows]))

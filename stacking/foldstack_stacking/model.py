@@ -1,18 +1,21 @@
 """A fitted stack: everything needed to turn new member predictions into the stack's."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import storage
+from . import format_1, storage
 from .blend import Blend
-from .conditioning import Bounds, Leash, Probabilities
-from .inputs import as_frame, read_members
+from .checks import check_predictions
+from .conditioning import Probabilities
+from .inputs import as_frame, read_members, refuse_mixed_orders
 from .learners import registry  # noqa: F401  (importing the learners lets storage rebuild them)
 from .levels import Level
+from .outliers import OutlierLimits
 from .panel import Panel
 from .problems import Refusal
 from .space import Space
@@ -47,8 +50,8 @@ class FittedStack(storage.Stored):
     metric: str
     n_classes: int
     members: list[str]  # the names that `predict` needs; exact copies are not among them
-    conditioner: Probabilities | Bounds
-    leash: Leash
+    conditioner: Probabilities | None  # None for regression
+    limits: OutlierLimits
     passthrough: Passthrough | None  # None where no published learner reads features
     levels: list[Level]
     space: Space
@@ -56,26 +59,39 @@ class FittedStack(storage.Stored):
 
     def predict(self, members: Mapping[str, ArrayLike], features: Any = None) -> Array:
         """Values or probabilities for new rows, shaped like one member's."""
+        return self.predict_and_count(members, features)[0]
+
+    def predict_and_count(self, members: Mapping[str, ArrayLike], features: Any = None) -> tuple[Array, dict[str, int]]:
+        """The predictions, and how many absurd values were replaced in each member that had any."""
         missing = [name for name in self.members if name not in members]
         if missing:
             message = f"The stack needs predictions from {len(missing)} more members: {', '.join(missing[:10])}."
             raise Refusal.of("missing_members", message)
-        arrays = list(read_members({name: members[name] for name in self.members}, self.n_classes, self.task).values())
-        count = len(arrays[0])
-        if not count:
-            return np.empty(arrays[0].shape)
-        matrix = None if self.passthrough is None else self.passthrough.transform(as_frame(features, count))
-        step = max(256, BATCH_CELLS // (len(arrays) * arrays[0][0].size))
-        batches = (slice(start, start + step) for start in range(0, count, step))
-        return np.concatenate(
-            [
-                self._predict_batch([array[rows] for array in arrays], None if matrix is None else matrix[rows])
-                for rows in batches
-            ]
-        )
+        given = {name: members[name] for name in self.members}
+        refuse_mixed_orders([*given.values(), features])
+        # A stack that was fitted on raw scores takes them as a metric of ranks does.
+        takes_scores = self.conditioner is not None and any(self.conditioner.maps)
+        check = partial(check_predictions, replace(self, metric="roc_auc") if takes_scores else self, whole=False)
+        arrays = read_members(given, self.task, self.n_classes, check)
+        return self.predict_checked(list(arrays.values()), features)[:2]
+
+    def predict_checked(self, members: Sequence[Array], features: Any) -> tuple[Array, dict[str, int], OutlierLimits]:
+        """For checked arrays in the order of `self.members`. Also returns the limits as these rows widened them."""
+        predictions = np.empty(members[0].shape)
+        if not len(predictions):
+            return predictions, {}, self.limits
+        matrix = None if self.passthrough is None else self.passthrough.transform(as_frame(features, len(predictions)))
+        limits, outliers = find_outliers(self.limits, self.conditioner, members)
+        for rows in _batches(members):
+            inputs = limits.replaced(_conditioned(self.conditioner, members, rows), outliers[:, rows])
+            predictions[rows] = self._predict_batch(inputs, None if matrix is None else matrix[rows])
+        if self.conditioner is not None:
+            outliers |= self.conditioner.clipped_rows(members)
+        counts = zip(self.members, outliers.sum(axis=1).tolist(), strict=True)
+        return predictions, {name: count for name, count in counts if count}, limits
 
     def _predict_batch(self, inputs: list[Array], features: Array | None) -> Array:
-        inputs, outputs = self.leash.apply(self.conditioner.apply(inputs)), []
+        outputs = []
         for level, needed in zip(self.levels, learners_in_use(self.levels, self.blend), strict=True):
             inputs = level.predict(inputs, features, needed)
             outputs += inputs
@@ -90,7 +106,30 @@ class FittedStack(storage.Stored):
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "FittedStack":
-        return storage.load(data)
+        model: FittedStack = storage.load(data)
+        if "leash" in vars(model):
+            bounds = vars(model).pop("conditioner") if model.task == "regression" else None
+            model.limits = format_1.outlier_limits(vars(model).pop("leash"), bounds, model.n_classes)
+            vars(model).setdefault("conditioner", None)
+        return model
+
+
+def find_outliers(
+    limits: OutlierLimits, conditioner: Probabilities | None, members: Sequence[Array]
+) -> tuple[OutlierLimits, Array]:
+    """The limits as these rows widen them, and a mask of the values beyond, shaped (members, rows)."""
+    batches = (limits.strays(_conditioned(conditioner, members, rows), rows.start) for rows in _batches(members))
+    return limits.judge(np.concatenate(list(batches)), len(members[0]))
+
+
+def _batches(members: Sequence[Array]) -> list[slice]:
+    step = max(256, BATCH_CELLS // (len(members) * members[0][0].size))
+    return [slice(start, start + step) for start in range(0, len(members[0]), step)]
+
+
+def _conditioned(conditioner: Probabilities | None, members: Sequence[Array], rows: slice) -> list[Array]:
+    batch = [values[rows] for values in members]
+    return batch if conditioner is None else conditioner.apply(batch)
 
 
 def split_by_level(levels: list[Level], values: Array) -> list[Array]:

@@ -58,11 +58,28 @@ class Sheet:
         assert self.y is not None
         return self.space.target(self.y[self.rows])
 
+    @property
+    def chunk_rows(self) -> int:
+        return max(64, CHUNK_CELLS // (len(self.members) * self.members[0][0].size))
+
     def chunks(self, block: int) -> Iterator[slice]:
         """The block in pieces small enough for their temporaries to stay in the processor's cache."""
-        step = max(64, CHUNK_CELLS // (len(self.members) * self.members[0][0].size))
         start, stop = self.edges[block], self.edges[block + 1]
-        return (slice(low, high) for low, high in pairwise([*range(start, stop, step), stop]))
+        return (slice(low, high) for low, high in pairwise([*range(start, stop, self.chunk_rows), stop]))
+
+    def furthest_rows(self, count: int) -> Array:
+        """For each member about `count` rows where it is furthest from the anchor, and the anchor's own ends."""
+        step = min(self.chunk_rows, -(-len(self.rows) // (2 * count)))
+        width, places, sizes = self.members[0][0].size, [], []
+        for start in range(0, len(self.rows), step):
+            cells = self.deviations[:, start : start + step].reshape(len(self.members), -1)
+            ends = np.column_stack([cells.argmax(axis=1), cells.argmin(axis=1)])
+            places.append(start + ends // width)
+            sizes.append(np.abs(np.take_along_axis(cells, ends, axis=1)))
+        furthest = np.take_along_axis(np.hstack(places), np.argsort(np.hstack(sizes))[:, -count:], axis=1)
+        by_row, last = self.anchor.reshape(len(self.rows), -1), min(count, len(self.rows)) - 1
+        outer = [np.argpartition(side, last)[:count] for side in (by_row.min(axis=1), -by_row.max(axis=1))]
+        return self.rows[np.union1d(furthest, outer)]
 
     def margin(self, span: slice, weights: Array) -> Array:
         deviations = self.deviations[:, span]

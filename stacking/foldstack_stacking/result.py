@@ -17,6 +17,7 @@ class StackResult:
     cv_score: float  # the metric of `oof_decisions`, pooled over the rows that have them
     weights: dict[str, float]
     contributions: dict[str, float]  # shares of the gain over the constant prediction
+    replaced: dict[str, dict[str, int]]  # per member that had absurd values: how many "oof" and "test" ones
     oof_predictions: Array = field(repr=False)  # NaN on rows that were not validated
     oof_decisions: Array = field(repr=False)
     test_predictions: Array | None = field(repr=False)

@@ -10,7 +10,8 @@ import numpy as np
 from .problems import Refusal
 from .truth import Array
 
-FORMAT = 1
+FORMAT = 2
+READABLE = (1, FORMAT)
 
 
 class Stored:
@@ -35,12 +36,12 @@ def load(data: bytes) -> Any:
         with np.load(io.BytesIO(data), allow_pickle=False) as archive:
             manifest = json.loads(archive["manifest"].tobytes())
             found = manifest["format"]
-            if found == FORMAT:
+            if found in READABLE:
                 return _decode(manifest["root"], archive)
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         message = "This is not a stored stack, or it is damaged. Download it again, or refit."
         raise Refusal.of("unreadable_stack", message) from error
-    message = f"The stack is stored in format {found}, and this version reads format {FORMAT}. Refit it."
+    message = f"The stack is stored in format {found}, and this version reads up to {FORMAT}. Upgrade, or refit it."
     raise Refusal.of("unknown_stack_format", message)
 
 

@@ -9,10 +9,13 @@ import numpy as np
 
 from .comparison import PairedTest
 from .contributions import Credit
+from .decisions import best_constant_label
+from .learners.averages import Mean
 from .levels import Top
 from .metrics import Metric, constant_prediction, get_metric
 from .model import FittedStack, split_by_level
-from .scoring import score_folds
+from .schedule import Schedule
+from .scoring import decide_oof, score_folds
 from .space import evenly
 from .truth import Array, Truth
 
@@ -23,33 +26,25 @@ CORRELATION_CELLS = 10_000_000
 SHARED_LUCK = math.sqrt(2)
 
 
-def method_of(model: FittedStack, validated: bool = True) -> tuple[str, str]:
-    """A short label and a sentence."""
+def method_of(model: FittedStack, n_members: int, validated: bool) -> tuple[str, str]:
+    """A short label and a sentence. `n_members` counts exact copies too."""
     learners = [learner for level in model.levels for learner in level.learners]
     used = [learners[index] for index in np.argsort(-model.blend.weights, kind="stable") if model.blend.weights[index]]
-    label, count = used[0].label, len(model.members)
-    if count == 1 and model.blend.simpler is not None:
-        return (
-            label,
-            "There is only one distinct member, so there is nothing to stack and it is published as it is.",
-        )
+    label, distinct = used[0].label, len(model.members)
+    members = f"The {n_members} members" + (f" ({distinct} without exact copies)" if distinct < n_members else "")
+    if distinct == 1 and model.blend.simpler is not None:
+        return label, "There is only one distinct member, so there is nothing to stack and it is published as it is."
     if not validated:
-        return (
-            label,
-            "The scored rows cannot be split to validate a stack, so the simpler plain mean is published.",
-        )
+        return label, "The scored rows cannot be split to validate a stack, so the simpler plain mean is published."
     if model.blend.simpler is not None and len(learners) > 1:
         return (
             label,
             f"Stacking did not beat a simpler blend in cross-validation, so that is published: {label.lower()}.",
         )
     if len(used) == 1:
-        return label, f"The {count} members are combined by one learner: {label.lower()}."
+        return label, f"{members} are combined by one learner: {label.lower()}."
     names = ", ".join(learner.label.lower() for learner in used)
-    return (
-        f"Blend of {len(used)} learners",
-        f"The {count} members feed {len(used)} learners, which are blended: {names}.",
-    )
+    return f"Blend of {len(used)} learners", f"{members} feed {len(used)} learners, which are blended: {names}."
 
 
 def member_weights(model: FittedStack) -> Array:
@@ -67,16 +62,25 @@ class Summary:
     """Everything is measured on the same rows: those where the stack has out-of-fold predictions."""
 
     truth: Truth
+    schedule: Schedule
     effort: str
     model: FittedStack
-    method: tuple[str, str]
     members: dict[str, Array]  # as they were given
     conditioned: list[Array]  # the distinct ones, as the learners saw them
     distinct: list[int]  # for each member, its position in `conditioned`
     outputs: list[Array]
     top: Top
     credit: Credit
-    fold: Array  # -1 outside the compared rows
+    replaced: dict[str, dict[str, int]]
+
+    @cached_property
+    def method(self) -> tuple[str, str]:
+        return method_of(self.model, len(self.members), self.schedule.can_validate)
+
+    @cached_property
+    def fold(self) -> Array:
+        """-1 outside the compared rows."""
+        return self.schedule.validated().fold_of_rows(len(self.truth.y))
 
     @cached_property
     def rows(self) -> Array:
@@ -94,17 +98,24 @@ class Summary:
     def _on_rows(self, predictions: Array) -> Array:
         return predictions if len(self.rows) == len(predictions) else predictions[self.rows]
 
+    def _decided(self, predictions: Array) -> Array:
+        """On the compared rows, and under a label metric with thresholds tuned as the stack's were."""
+        return self._on_rows(decide_oof(self.truth, self.schedule.validated(), predictions))
+
     def _score(self, predictions: Array) -> float:
-        return self.metric.score(self.test.y, self._on_rows(predictions))
+        return self.metric.score(self.test.y, self._decided(predictions))
 
     def as_dict(self) -> dict[str, Any]:
-        scores = {name: self._score(values) for name, values in self.members.items()}
-        best = min(scores, key=lambda name: self.metric.as_loss(scores[name]))
-        champion = self.test.measure(self._on_rows(self.members[best]))
+        measured = [self.test.measure(self._decided(self.members[name])) for name in self.model.members]
+        leader = min(range(len(measured)), key=lambda index: self.metric.as_loss(measured[index][0]))
+        best, champion = self.model.members[leader], measured[leader]
         own = self.test.measure(self._on_rows(self.top.decisions))
         constant = self.test.measure(self._constant())
         folds = score_folds(self.metric, self.truth.y, self.top.decisions, self.fold)
         gain, over_constant = self._gain(own, champion), self._gain(own, constant, SHARED_LUCK)
+        alone = self._published_member()
+        if alone == best and best not in self.replaced:
+            gain = 0.0, [0.0, 0.0]  # whichever members the folds picked, the file is this one's
         passthrough = self.model.passthrough
         return _strict(
             {
@@ -118,10 +129,12 @@ class Summary:
                 "fold_scores": folds.per_fold,
                 "baselines": {
                     "constant": constant[0],
-                    "best_single": scores[best],
+                    "best_single": champion[0],
                     "mean": self._mean_score(),
                 },
                 "best_single": best,
+                "published_member": alone,
+                "replaced": self.replaced,
                 "gain": gain[0],
                 "gain_interval": gain[1],
                 "gain_over_constant": over_constant[0],
@@ -129,20 +142,31 @@ class Summary:
                 "levels": self._levels(),
                 "passthrough": passthrough.columns if passthrough else [],
                 "loss_without_unit": self.credit.unit,
-                **self._members(scores, champion),
+                **self._members(measured, champion),
             }
         )
 
+    def _published_member(self) -> str | None:
+        """The member that is published as it is, if the stack is no more than that."""
+        weights = member_weights(self.model)
+        alone = self.model.blend.simpler is not None and np.count_nonzero(weights) == 1
+        return self.model.members[int(weights.argmax())] if alone else None
+
     def _constant(self) -> Array:
         constant = constant_prediction(self.metric, self.test.y, self.conditioned[0][0].size)
+        if self.metric.needs == "labels":
+            constant = best_constant_label(self.metric, self.test.y, constant.size)
         return np.broadcast_to(constant, (len(self.rows), *constant.shape))
 
     def _mean_score(self) -> float:
-        counts = np.bincount(self.distinct)
+        """Of the distinct members, as the learner of that name takes it."""
+        names = [learner.name for learner in self.model.levels[0].learners]
+        if Mean.name in names:
+            return self._score(self.outputs[names.index(Mean.name)])
         total = np.zeros(self.conditioned[0].shape)
-        for count, values in zip(counts, self.conditioned, strict=True):
-            total += count * values
-        return self._score(total / counts.sum())
+        for values in self.conditioned:
+            total += values
+        return self._score(total / len(self.conditioned))
 
     def _gain(
         self, own: tuple[float, Array], other: tuple[float, Array], widen: float = 1
@@ -168,23 +192,19 @@ class Summary:
             for level in self.model.levels
         ]
 
-    def _members(self, scores: dict[str, float], champion: tuple[float, Array]) -> dict[str, Any]:
+    def _members(self, measured: list[tuple[float, Array]], champion: tuple[float, Array]) -> dict[str, Any]:
         names, weights, credit = list(self.members), member_weights(self.model), self.credit
         correlations = self._correlations()
         others = np.where(np.eye(len(names), dtype=bool), -np.inf, correlations)
-        noise: dict[int, bool] = {}
         entries = []
         for position, (name, index) in enumerate(zip(names, self.distinct, strict=True)):
             original = self.model.members[credit.originals[index]]
             loss, margin = (credit.loss_without[index], credit.margins[index]) if original == name else (0, 0)
-            if index not in noise:
-                measured = self.test.measure(self._on_rows(self.members[name]))
-                noise[index] = self.test.difference(measured, champion).within_noise
             neighbour = int(others[position].argmax())
             entries.append(
                 {
                     "name": name,
-                    "cv_score": scores[name],
+                    "cv_score": measured[index][0],
                     "weight": weights[index] if self.model.members[index] == name else 0.0,
                     "share": credit.shares[index] if original == name else 0.0,
                     "loss_without": float(loss),
@@ -193,7 +213,7 @@ class Summary:
                     "neighbour": names[neighbour] if len(names) > 1 else None,
                     "neighbour_correlation": others[position, neighbour],
                     "diversity": 1 - np.delete(correlations[position], position).mean() if len(names) > 1 else None,
-                    "within_noise_of_best": noise[index],
+                    "within_noise_of_best": self.test.difference(measured[index], champion).within_noise,
                 }
             )
         leading = np.sort(np.argsort([-entry["share"] for entry in entries], kind="stable")[:MAX_CORRELATED])

@@ -1,5 +1,3 @@
-from itertools import permutations
-
 import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
@@ -21,13 +19,11 @@ def uneven_case():
     return case
 
 
-def test_shares_are_the_shapley_values_of_a_least_squares_fit():
+def test_shares_are_non_negative_weights_times_what_each_member_explains():
     case = uneven_case()
-    x, exact = np.column_stack(list(case.oof.values())), np.zeros(4)
-    for order in map(list, permutations(range(4))):
-        fits = [LinearRegression().fit(x[:, order[:n]], case.y).score(x[:, order[:n]], case.y) for n in range(1, 5)]
-        exact[order] += np.diff([0, *fits])
-    assert list(case.stack().contributions.values()) == pytest.approx(exact / exact.sum(), abs=0.01)
+    x = np.column_stack(list(case.oof.values()))
+    parts = LinearRegression(positive=True).fit(x, case.y).coef_ * np.cov(x.T, case.y)[-1, :-1]
+    assert list(case.stack().contributions.values()) == pytest.approx(parts / parts.sum(), abs=0.01)
 
 
 def test_loss_without_is_what_a_cross_validated_refit_loses():
@@ -60,8 +56,12 @@ def test_a_copy_earns_nothing_and_takes_nothing(task, jitter):
 def test_a_member_built_on_others_is_credited_only_for_what_it_adds():
     case = make_case("regression")
     case.add("blend", lambda members: (members["m0"] + members["m1"]) / 2)
-    assert case.stack().contributions["blend"] > 0.2
-    assert case.stack(parents={"blend": ["m0", "m1", "withdrawn"]}).contributions["blend"] < 1e-3
+    assert case.stack(learners=["mean"]).contributions["blend"] == 0
+    case.add("blend", lambda members: (members["m0"] + members["m1"] + members["m3"]) / 3)
+    del case.oof["m3"], case.test["m3"]
+    declared = case.stack(parents={"blend": ["m0", "m1", "withdrawn"]}).contributions
+    assert declared["blend"] < 0.1 < 0.5 < case.stack().contributions["blend"]
+    assert min(declared["m0"], declared["m1"]) > 0.2
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -76,7 +76,7 @@ def test_pure_noise_shows_no_gain_over_the_constant(task, metric):
     assert shown <= 1
 
 
-def test_interval_over_the_constant_is_as_wide_as_the_gain_varies_on_noise():
+def test_interval_over_the_constant_is_as_wide_as_the_gain_strays_from_zero_on_noise():
     gains, margins = [], []
     for seed in range(60):
         random = np.random.default_rng(seed)
@@ -85,7 +85,7 @@ def test_interval_over_the_constant_is_as_wide_as_the_gain_varies_on_noise():
         summary = result.summary()
         gains.append(summary["gain_over_constant"])
         margins.append(np.ptp(summary["gain_over_constant_interval"]) / 2)
-    assert 1.96 * np.std(gains) == pytest.approx(np.mean(margins), rel=0.2)
+    assert 1.96 * np.sqrt(np.mean(np.square(gains))) == pytest.approx(np.mean(margins), rel=0.2)
 
 
 def test_where_stacking_cannot_gain_the_simpler_blend_is_published_and_said():
@@ -143,7 +143,10 @@ def test_a_member_that_the_screen_holds_stays_out_of_the_stack():
         ({"oof": {"a": [0.5] * 3}}, "bad_shape"),
         ({"oof": {"a": [np.nan] * 10}}, "not_finite"),
         ({"oof": {"a": ["high"] * 10}}, "not_numbers"),
-        ({"oof": {"a": np.arange(10)}}, "not_probabilities"),
+        ({"oof": {"a": np.arange(10)}}, "logits"),
+        ({"oof": {"a": [0, 1] * 5}}, "hard_labels"),
+        ({"test": {"a": [20, 80]}}, "percentages"),
+        ({"oof": {1: [0.5] * 10, "1": [0.4] * 10}}, "repeated_names"),
         ({"test": {"b": [0.5]}}, "unpaired_members"),
         ({"y": np.arange(10)}, "bad_class_count"),
         ({"y": [None, "a"] * 5}, "missing_values"),

@@ -71,23 +71,6 @@ def test_raw_scores_stack_as_well_as_probabilities():
     assert 0 <= predictions.min() < predictions.max() <= 1
 
 
-@pytest.mark.parametrize(
-    ("task", "members", "wild"),
-    [("regression", 2, 1e30), ("regression", 4, -1e9), ("regression", 4, 50), ("binary", 4, 1.0), ("binary", 4, 1e6)],
-)
-def test_a_few_wild_test_values_do_not_wreck_the_submission(task, members, wild):
-    case = make_case(task, members=members, noise=0.5)
-    before = case.loss(case.stack().test_predictions)
-    case.test["m1"][np.flatnonzero(case.y_test < case.y_test.mean())[:6]] = wild
-    assert case.loss(case.stack().test_predictions) < 1.02 * before
-
-
-def test_a_wild_out_of_fold_value_does_not_cost_a_member_its_weight():
-    case = make_case("regression")
-    case.oof["m1"][7] = 1e9
-    assert case.stack().weights["m1"] > 0.15
-
-
 def test_members_that_agree_on_an_unseen_range_are_followed():
     case = make_case("regression")
     case.test = {name: values + 500 for name, values in case.test.items()}

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from ..decisions import Decision
 from ..metrics import CLASSIFICATION
 from ..panel import Panel
 from ..truth import Array
@@ -55,11 +56,18 @@ class BestSingle(Average):
     def learn(self, panel: Panel) -> Self:
         arena = arena_for(panel, self.scorer)
         finalists = np.argsort(arena.solo_losses, kind="stable")[:FINALISTS]
-        best = finalists[0]
-        if isinstance(arena, MetricArena) and len(arena.y) < len(panel):
-            best = min(finalists, key=lambda member: self.scorer.loss(panel.y, panel.member(member)))
+        best, on_labels = finalists[0], self.scorer.needs == "labels"
+        if on_labels:  # the plain rule can hide the member with the best probabilities
+            finalists = np.append(finalists, np.setdiff1d(np.argsort(np.diag(arena.errors))[:FINALISTS], finalists))
+        if isinstance(arena, MetricArena) and len(finalists) > 1 and (on_labels or len(arena.y) < len(panel)):
+            best = min(finalists, key=lambda member: self._loss(panel.y, panel.member(member)))
         self.weights_ = (np.arange(panel.n_members) == best).astype(np.float64)
         return self
+
+    def _loss(self, y: Array, predictions: Array) -> float:
+        if self.scorer.needs == "labels":
+            predictions = Decision.tune(self.scorer, y, predictions).apply(predictions)
+        return self.scorer.loss(y, predictions)
 
 
 class WeightedMean(Average):

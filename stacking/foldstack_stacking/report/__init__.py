@@ -8,7 +8,7 @@ from ..diagnostics import diagnose_stack
 from ..metrics import get_metric
 from ..truth import Truth
 from .sections import environment, render_sections
-from .words import gain_sentence
+from .words import gain_sentence, replaced_sentence, score_sentence
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +40,8 @@ def render_report(
         notes=list(notes),
         metric=metric,
         summary=summary,
+        score_of=score_sentence(summary),
+        replaced=replaced_sentence(summary),
         gain=gain_sentence(summary),
         members=members,
         held=result.held_because,

@@ -10,7 +10,7 @@ MINUS = "\N{MINUS SIGN}"
 MEANINGS = {
     "score": "The metric on training rows that the model had not seen, pooled over all folds.",
     "spread": "The standard deviation of the fold scores: how much the score depends on which rows are held out.",
-    "contribution": "Its share of the stack's gain over a constant guess. A copy earns nothing and takes nothing.",
+    "contribution": "Its share of the stack's gain over a constant guess. Copies and unused members earn nothing.",
     "weight": "How much the stack's linear part leans on it. A negative weight cancels errors that others share.",
     "loss_without": "How much the linear stack's loss would rise without it. Near zero, others can stand in for it.",
     "neighbour": "The member whose errors are most like its own, where a correlation of 1 means the same errors.",
@@ -21,6 +21,9 @@ BASELINES = {
     "mean": "The plain mean of the members",
     "best_single": "The best single model",
 }
+PICK = "Best single model"  # the label of the learner that picks one member
+SIDES = {"oof": "out-of-fold", "test": "test"}
+MAX_LISTED = 5
 
 
 def _written(value: object, spec: Callable[[float], str]) -> str:
@@ -60,8 +63,53 @@ def weight(value: object) -> str:
     return _written(value, lambda _: "z.3f")
 
 
+def published_member(summary: Mapping[str, Any]) -> str | None:
+    """The member that is published as it is. Summaries stored without the key tell it by their method."""
+    by_method = summary["best_single"] if summary["method"] == PICK else None
+    return summary.get("published_member", by_method)
+
+
+def score_sentence(summary: Mapping[str, Any]) -> str:
+    """What the headline number is the score of."""
+    member, method = published_member(summary), summary["method"].lower()
+    learners = [learner for level in summary["levels"] for learner in level]
+    used = [learner for learner in learners if learner["weight"]]
+    if member is not None and _same(summary["cv_score"], summary["baselines"]["best_single"]):
+        return f"The score is that of {member}, which is published alone."
+    if member is not None:
+        return (
+            f"{member} is published alone. The score is that of picking a member without each fold and scoring it "
+            "there, since a member's own score is flattered by being the best of several."
+        )
+    if len(used) == 1 and _same(summary["cv_score"], used[0]["cv_score"]):
+        return f"The score is that of what is published, {method}, on rows that it was not fitted on."
+    return "The score is that of choosing and fitting the final blend without each fold, and scoring it there."
+
+
+def _same(a: float | None, b: float | None) -> bool:
+    return score(a) == score(b)
+
+
+def replaced_sentence(summary: Mapping[str, Any]) -> str:
+    """How many of the members' values were absurd, if any was."""
+    counts = summary.get("replaced", {})
+    total = sum(sum(count.values()) for count in counts.values())
+    if not total:
+        return ""
+    parts = [
+        f"{number:,} in the {SIDES[side]} predictions of {name}"
+        for name, count in counts.items()
+        for side, number in count.items()
+        if number
+    ]
+    listed = ", ".join(parts[:MAX_LISTED]) + (", and more" if len(parts) > MAX_LISTED else "")
+    return f"{total:,} absurd {'value was' if total == 1 else 'values were'} replaced: {listed}."
+
+
 def gain_sentence(summary: Mapping[str, Any]) -> str:
     gain, interval = summary["gain"], summary["gain_interval"]
+    if published_member(summary) == summary["best_single"] and not ("replaced" in summary and gain):
+        return "It is its best single model, so it gains nothing over that."
     if gain is None:
         return ""
     if not gain:
