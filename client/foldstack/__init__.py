@@ -17,15 +17,16 @@ if TYPE_CHECKING:
     from foldstack.errors import QuotaExceeded as QuotaExceeded
     from foldstack.errors import Rejected as Rejected
     from foldstack.errors import ServerError as ServerError
+    from foldstack.errors import StaleWarning as StaleWarning
     from foldstack.errors import StillRunning as StillRunning
     from foldstack.errors import Unreachable as Unreachable
     from foldstack.splitter import SharedFolds as SharedFolds
+    from foldstack.stacking import stack as stack
     from foldstack.stacks import Prediction as Prediction
     from foldstack.stacks import Stack as Stack
     from foldstack.submissions import Batch as Batch
     from foldstack.submissions import DryRun as DryRun
     from foldstack.submissions import Submission as Submission
-    from foldstack_stacking.engine import stack as stack
     from foldstack_stacking.model import FittedStack as FittedStack
     from foldstack_stacking.problems import Problem as Problem
     from foldstack_stacking.problems import Refusal as Refusal
@@ -42,6 +43,7 @@ _HOMES = {
     "QuotaExceeded": "foldstack.errors",
     "Rejected": "foldstack.errors",
     "ServerError": "foldstack.errors",
+    "StaleWarning": "foldstack.errors",
     "StillRunning": "foldstack.errors",
     "Unreachable": "foldstack.errors",
     "SharedFolds": "foldstack.splitter",
@@ -50,7 +52,7 @@ _HOMES = {
     "Batch": "foldstack.submissions",
     "DryRun": "foldstack.submissions",
     "Submission": "foldstack.submissions",
-    "stack": "foldstack_stacking.engine",
+    "stack": "foldstack.stacking",
     "FittedStack": "foldstack_stacking.model",
     "Problem": "foldstack_stacking.problems",
     "Refusal": "foldstack_stacking.problems",
