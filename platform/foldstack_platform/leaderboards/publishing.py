@@ -67,7 +67,7 @@ def stack_changes(competition: Competition, team: Team | None, before: dict[str,
     earlier = competition.stacks.filter(team=team, number=before.get("stack_number", 0)).first()
     known = set(earlier.members.values_list("submission", flat=True)) if earlier else set()
     members = list(stack.members.values_list("submission", "key"))
-    new = [key for submission, key in members if submission not in known]
+    new = [stack.names[key] for submission, key in members if submission not in known]
     return {
         "stack_number": stack.number,
         "members": len(members),
