@@ -113,7 +113,7 @@ def test_ids_are_text_and_match_loosely_only_one_to_one(desk, ids, respell):
     layout = desk.dataset(pd.DataFrame({"id": ids, "target": range(6)}), "regression").layout
     oof = pd.DataFrame({"id": list(map(respell, ids)), "p": np.arange(6) + 0.5})[::-1]
     assert desk.read(layout, oof).predictions.oof.tolist() == [0.5, 1.5, 2.5, 3.5, 4.5, 5.5]
-    assert layout.train_ids.to_pylist() == ids
+    assert layout.train_index.ids.to_pylist() == ids
 
 
 @pytest.mark.parametrize(
