@@ -2,6 +2,7 @@
 
 import io
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -9,9 +10,10 @@ from foldstack_platform.accounts.users import delete_account
 from foldstack_platform.submissions.models import Submission
 from tests.server.test_ranking import BOARD, TOY, overfitted, standings
 from tests.server.test_teams import team_id
-from tests.support.hosted import close, run_night
+from tests.support.hosted import close, make_cast, run_night
 from tests.support.pages import read
 from tests.support.people import run_jobs
+from tests.support.problems import Toy
 
 
 def sanction(host, action, team):
@@ -130,3 +132,18 @@ def test_live_board_that_was_replaced_leads_to_the_latest(cast, person, toy):
     assert [row["name"] for row in cast.owner.get(f"{BOARD}?id={live}")["rows"]] == standings(cast.owner)
     for unknown in (live + 1, live + 1000, "x", 2**70):  # the first is the other competition's
         assert cast.owner.browser.get(f"/c/toy/leaderboard/?id={unknown}").status_code == 404
+
+
+def test_team_that_sends_noisy_copies_of_a_rivals_model_earns_next_to_nothing(db):
+    toy = Toy("regression", rows=2000)
+    cast = make_cast(toy)
+    cast.host.invite(cast.outsider, "participant", team_name="Green")
+    cast.owner.submit(toy.model(1))
+    cast.rival.submit(toy.model(2))
+    random = np.random.default_rng(0)
+    for _ in range(4):
+        cast.outsider.submit(toy.upload(*(part + random.normal(0, 0.3, len(part)) for part in toy.arrays(1))))
+    close(cast.host)
+    shares = {row["name"]: row["score"] for row in cast.host.get(BOARD)["contributions"]}
+    assert 0 <= shares["Green"] < 0.05 and sum(shares.values()) == pytest.approx(1)
+    assert shares["Blue"] == pytest.approx(shares["Red"], abs=0.15)

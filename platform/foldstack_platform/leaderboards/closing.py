@@ -1,5 +1,6 @@
 """The close: the one place where private labels are read."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 
@@ -16,6 +17,7 @@ from foldstack_platform.leaderboards.models import Entry, Leaderboard, Round
 from foldstack_platform.leaderboards.publishing import public_rows, publish, publish_live
 from foldstack_platform.leaderboards.rankings import Row, benchmark_rows, with_movement
 from foldstack_platform.leaderboards.results import private_rows, rank_contributions
+from foldstack_platform.stacks.models import Member
 from foldstack_platform.submissions.queries import admitted_submissions
 from foldstack_platform.submissions.screening import predictions_of
 from foldstack_stacking.comparison import paired_difference
@@ -132,6 +134,14 @@ def _contribution_rows(competition: Competition, private: HiddenLabels, publishe
         {key: predictions_of(submission) for key, submission in members.items()},
         {key: str(submission.team_id) for key, submission in members.items()},
         private,
+        _grand_weights(competition, members),
     )
     rows = [{"id": team.pk, "name": team.name, "score": shares[str(team.pk)]} for team in teams]
     return rank_contributions([*published, *rows])
+
+
+def _grand_weights(competition: Competition, members: Iterable[str]) -> dict[str, float] | None:
+    """None if the last refit failed and left members out: their teams are then judged by the private rows alone."""
+    parts = Member.objects.filter(stack__competition=competition, stack__team=None, stack__current=True)
+    weights = {str(submission): weight for submission, weight in parts.values_list("submission", "weight")}
+    return weights if weights.keys() == set(members) else None
