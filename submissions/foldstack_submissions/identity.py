@@ -39,7 +39,7 @@ def named_id_columns(files: HostFiles, option: str | None, target: str) -> list[
 
 
 def find_train_id(files: HostFiles, named: Sequence[str], target: str, reserved: Collection[str] = ()) -> list[str]:
-    """The training file's id columns. None means that its rows are numbered.
+    """The training file's id columns. With none, its rows are numbered.
 
     `reserved` are the group and the time, which can be part of an id but are not one alone.
     """
@@ -57,7 +57,7 @@ def find_train_id(files: HostFiles, named: Sequence[str], target: str, reserved:
 def find_test_id(
     files: HostFiles, named: Sequence[str], train_id: Sequence[str], target: str, reserved: Collection[str] = ()
 ) -> tuple[Table, list[str]]:
-    """The file that lists the test rows, and its id columns. None means that the rows are numbered."""
+    """The file that lists the test rows, and its id columns. With none, the rows are numbered."""
     test = files.test
     listings = [test, files.sample] if test else [files.sample, files.solution]
     tables = [table for table in listings if table and (test is None or table.n_rows == test.n_rows)]

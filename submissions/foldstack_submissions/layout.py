@@ -66,16 +66,8 @@ class Layout:
         return (self.train_index if side == "oof" or self.test_index is None else self.test_index).names
 
     @property
-    def id_column(self) -> str:
-        return self.train_index.names[0]
-
-    @property
     def train_ids(self) -> pa.StringArray:
         return self.train_index.ids
-
-    @property
-    def test_ids(self) -> pa.StringArray | None:
-        return None if self.test_index is None else self.test_index.ids
 
     def save(self, path: Path | str) -> None:
         """Write plain arrays and one JSON header, so that loading parses and unpickles nothing."""

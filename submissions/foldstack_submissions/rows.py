@@ -37,12 +37,6 @@ class Wanted:
     noun: str  # "training row" or "test row"
     needed: Array | None = None  # mask of the rows that may not be left out; None for all
     not_ids: Collection[str] = ()  # columns known to be something else
-    _last: Collection[str] = ()
-
-    def __post_init__(self) -> None:
-        if isinstance(self.needed, str):  # until predictions.py uses wanted_rows from here
-            for name, value in zip(("noun", "needed", "not_ids"), (self.needed, self.not_ids, self._last), strict=True):
-                object.__setattr__(self, name, value)
 
     @property
     def n_needed(self) -> int:
@@ -63,10 +57,6 @@ class Alignment:
     columns: tuple[str, ...] = ()  # those that placed the rows; none when read by position
     by_number: bool = False  # the column holds row numbers, not ids
     loose: bool = False
-
-    @property
-    def column(self) -> str | None:
-        return next(iter(self.columns), None)
 
     @property
     def by_position(self) -> bool:
@@ -164,7 +154,7 @@ def index_columns(table: Table, wanted: Wanted) -> list[str]:
 
 
 def find_id_columns(table: Table, wanted: Wanted) -> tuple[str, ...]:
-    """The columns named like the id, or else one that holds ids. None where an index or the order must serve."""
+    """The columns named like the id, or else one that holds ids. Empty where an index or the order must serve."""
     named = tuple(filter(None, map(table.find, wanted.index.names)))
     numbers = _row_number_column(table, wanted)
     # tidymodels calls its fold `id`.

@@ -50,9 +50,7 @@ def find_data(folder: Path, given: Mapping[str, Path | None]) -> dict[str, Path]
     return {role: path for role, path in (found | {"train": train}).items() if path}
 
 
-def gather(
-    data: Mapping[str, Path], settings: Mapping[str, Any], parts: Sequence[Part], scratch: Path | None = None
-) -> tuple[Dataset, list[str]]:
+def gather(data: Mapping[str, Path], settings: Mapping[str, Any], parts: Sequence[Part]) -> tuple[Dataset, list[str]]:
     """The data set, and sentences on what had to be inferred."""
     files = read_data(data, settings)
     settings = with_proposals(files, settings)

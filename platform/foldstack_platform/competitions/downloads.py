@@ -29,7 +29,7 @@ def available_downloads(competition: Competition) -> list[str]:
 
 
 def download_data(*, actor: User, competition: Competition, filename: str) -> StreamingHttpResponse:
-    # The web process starts without pandas and Arrow.
+    # On first use: pandas and Arrow add much to a web process that only shows pages.
     from foldstack_platform.competitions.data import load_layout
     from foldstack_submissions import export
 
