@@ -58,26 +58,53 @@ def find_test_id(
     files: HostFiles, named: Sequence[str], train_id: Sequence[str], target: str, reserved: Collection[str] = ()
 ) -> tuple[Table, list[str]]:
     """The file that lists the test rows, and its id columns. With none, the rows are numbered."""
-    test = files.test
-    listings = [test, files.sample] if test else [files.sample, files.solution]
-    tables = [table for table in listings if table and (test is None or table.n_rows == test.n_rows)]
-    for table in tables:
-        labels = (table.find(target), table.find("Usage"))
-        columns = [name for name in table.columns if name not in labels]
-        wider = _shared_key(table, columns, files.sample) if table is test else []
-        known = _find_all(table, named) or (wider if wider and is_unique(table, wider) else _find_all(table, train_id))
-        if known:
-            return table, known
-        keyed = [files.sample, files.solution] if table is test else []
-        candidates = [*_candidates(table, columns, keyed, reserved), *_own_first_column(table, columns, files)]
-        # A feature whose values happen to differ among the few test rows is no id.
-        candidates = [names for names in candidates if _is_telling(names, files)]
-        if found := _first_that_fits(table, candidates):
-            return table, found
-    return test or files.solution or tables[0], []
+    test, sample = files.test, files.sample
+
+    def id_of(table: Table) -> list[str]:
+        return _find_all(table, named) or _likely_test_id(table, files, train_id, target, reserved)
+
+    if test is None:
+        listings = [table for table in (sample, files.solution) if table]
+        return next(((table, names) for table in listings if (names := id_of(table))), (listings[-1], []))
+    names = id_of(test)
+    # Features may happen to tell the test rows apart. A sample that names the rows otherwise says what to hand in.
+    are_features = list(names) != list(train_id) or len(names) > 1
+    is_weak = not names or (are_features and _find_all(files.train, names) and not _find_all(test, named))
+    if sample and is_weak and sample.n_rows == test.n_rows and (own := id_of(sample)):
+        is_same = any(_same_values(sample, own, test, name) for name in names)
+        if not is_same and not _find_all(test, own):
+            return sample, own
+    return test, names
+
+
+def _likely_test_id(
+    table: Table, files: HostFiles, train_id: Sequence[str], target: str, reserved: Collection[str]
+) -> list[str]:
+    labels = (table.find(target), table.find("Usage"))
+    columns = [name for name in table.columns if name not in labels]
+    keyed = [files.sample, files.solution] if table is files.test else []
+    if table is files.test and (asked := _asked_by_sample(table, columns, files.sample)):
+        return asked
+    # A fault in the training file's id column is to be reported. A pair that repeats here is just no id.
+    if (same := _find_all(table, train_id)) and (len(same) == 1 or is_unique(table, same)):
+        return same
+    candidates = [*_candidates(table, columns, keyed, reserved), *_own_first_column(table, columns, files)]
+    return _first_that_fits(table, [names for names in candidates if _is_telling(names, files)])
+
+
+def _asked_by_sample(test: Table, columns: list[str], sample: Table | None) -> list[str]:
+    shared = [name for name in columns if sample and sample.has_header and is_id_name(name) and sample.find(name)]
+    asked = _shared_key(test, columns, sample) or shared
+    return asked if asked and is_unique(test, asked) else []
+
+
+def _same_values(sample: Table, own: list[str], test: Table, name: str) -> bool:
+    """Whether the sample holds the test file's ids under another name."""
+    return len(own) == 1 and bool(pc.all(pc.is_in(sample.text(own[0]), test.text(name))).as_py())
 
 
 def _is_telling(names: list[str], files: HostFiles) -> bool:
+    """A feature whose values happen to differ among the few test rows is no id."""
     if len(names) > 1 or is_id_name(names[0]) or not files.train.find(names[0]):
         return True
     return is_index_name(names[0]) or bool(files.sample and files.sample.find(names[0]))
@@ -112,7 +139,8 @@ def _candidates(
     yield from ([name] for name in single[:1] if holds_codes(table, name))
     yield from ([name] for name in single[:1] if is_row_counter(table, name))
     paired = [name for name in columns if is_id_name(name) and not is_fold_name(name) and could_be_ids(table, name)]
-    yield from map(list, combinations(paired[:_MAX_PAIRED], 2))
+    filled = [name for name in paired[:_MAX_PAIRED] if len(paired) > 1 and table.text(name).index("").as_py() < 0]
+    yield from map(list, combinations(filled, 2))
 
 
 def _shared_key(table: Table, columns: list[str], other: Table | None) -> list[str]:

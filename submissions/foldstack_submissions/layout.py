@@ -65,10 +65,6 @@ class Layout:
         """Where there are no test rows, new rows are named as the training rows are."""
         return (self.train_index if side == "oof" or self.test_index is None else self.test_index).names
 
-    @property
-    def train_ids(self) -> pa.StringArray:
-        return self.train_index.ids
-
     def save(self, path: Path | str) -> None:
         """Write plain arrays and one JSON header, so that loading parses and unpickles nothing."""
         indexes = {"train_ids": self.train_index, "test_ids": self.test_index}

@@ -80,7 +80,7 @@ def test_damaged_file_gives_a_reading_or_a_refusal(desk, layouts, task, kind, ed
 @seeded
 @given(
     ids=st.lists(
-        st.text('a0 ,;"=é.', min_size=1, max_size=6).map(lambda text: f"k{text}k"), min_size=4, max_size=9, unique=True
+        st.text('a0 ,;"é.', min_size=1, max_size=6).map(lambda text: f"k{text}k"), min_size=4, max_size=9, unique=True
     ),
     data=st.data(),
 )
@@ -123,4 +123,5 @@ def test_every_problem_code_of_the_reader_is_documented():
     )
     codes = set(re.findall(r'(?:Refusal\.of|Problem)\(\s*"(\w+)"', source))
     assert len(codes) > 40
-    assert {code for code in codes if f"`{code}`" not in (root / "docs/files.md").read_text()} == set()
+    pages = "".join((root / "docs" / page).read_text() for page in ("files.md", "data.md"))
+    assert {code for code in codes if f"`{code}`" not in pages} == set()

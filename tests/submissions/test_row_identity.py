@@ -56,6 +56,30 @@ def test_sample_gives_ids_to_a_test_file_that_has_none(desk, ids, rows):
     assert handed_in(layout).to_dict("list") == {"ImageId": list(map(str, ids)), "Label": list(rows)}
 
 
+PAIRED = BARE.assign(user_id=np.arange(ROWS) // 2, item_id=[5, 6] * 12)
+
+
+@pytest.mark.parametrize("rows", [[0, 1, 2], [0, 2, 4], [0, 0, 1]], ids=["a pair", "one feature", "a repeated pair"])
+def test_samples_own_id_outranks_features_that_tell_the_test_rows_apart(desk, rows):
+    test, sample = PAIRED.drop(columns="target").iloc[rows], pd.DataFrame({"ID": [1, 2, 3], "target": 0})
+    assert handed_in(layout_of(desk, PAIRED, test=test, sample=sample)).to_numpy().tolist() == [
+        ["1", "0"],
+        ["2", "1"],
+        ["3", "2"],
+    ]
+
+
+def test_sample_picks_among_the_test_files_ids_by_name_or_by_value(desk):
+    test = pd.DataFrame({"id": [70, 71], "row_id": ["b", "a"], "x": 0.5})
+    for name, ids in {"row_id": ["a", "b"], "Key": ["71", "70"]}.items():
+        layout = layout_of(desk, BARE.assign(id=SHUFFLE), test=test, sample=pd.DataFrame({name: ids, "target": 0}))
+        assert handed_in(layout).to_dict("list") == {name: ids, "target": ["1", "0"]}
+
+
+def test_pair_with_a_gap_is_not_taken_for_the_id(desk):
+    assert layout_of(desk, PAIRED.assign(item_id=["", *PAIRED["item_id"][1:]])).train_index.numbered
+
+
 def test_id_may_be_named_for_one_side_alone(desk):
     train, test = BARE.assign(code=np.arange(ROWS) + 50), pd.DataFrame({"x": [1.5, 2.5], "code": [7, 8]})
     only_test = layout_of(desk, BARE, test=test, id_column="code")
