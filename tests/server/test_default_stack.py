@@ -1,13 +1,17 @@
 """Which stack is the team's, and that every door tells the same of it."""
 
+import html
+
 import pytest
 
 from foldstack_platform.jobs.models import Job
 from foldstack_platform.stacks import fitting
 from foldstack_platform.stacks.models import Stack
 from foldstack_stacking.problems import Refusal
+from foldstack_workers.runner import run_next
 from tests.support.hosted import run_night
 from tests.support.people import run_jobs
+from tests.support.problems import Toy
 
 TOY = "/competitions/toy"
 
@@ -156,8 +160,6 @@ def test_same_members_are_fitted_once_whoever_asks(host, toy, fits):
 
 
 def test_refit_does_not_start_beside_a_running_one_of_the_same_members(host, toy, fits, monkeypatch):
-    from foldstack_workers.runner import run_next
-
     host.create(toy)
     model = host.submit(toy.model(1))["id"]
     fit_stack, asked = fitting.fit_stack, []
@@ -175,8 +177,6 @@ def test_refit_does_not_start_beside_a_running_one_of_the_same_members(host, toy
 
 
 def test_automatic_refit_waits_for_the_files_that_are_still_to_be_judged(host, toy, fits):
-    from foldstack_workers.runner import run_next
-
     host.create(toy)
     for seed in range(3):
         host.call("POST", f"{TOY}/submissions", form={"name": f"model {seed}"}, files=toy.model(seed))
@@ -186,6 +186,16 @@ def test_automatic_refit_waits_for_the_files_that_are_still_to_be_judged(host, t
     assert (fits, len(default(host)["members"])) == (["quick"], 3)
 
 
-def test_refit_is_not_refused_as_a_repeat_of_an_earlier_releases(host, ids):
-    Stack.objects.update(fitted_by="")
-    assert (host.refit()["number"], default(host)["number"]) == (2, 2)
+def test_page_and_api_say_what_the_score_is_of_and_how_many_values_were_replaced(host):
+    toy = Toy("regression")
+    host.create(toy)
+    for seed in range(3):
+        oof, test = toy.arrays(seed)
+        test[: 2 * (seed == 0)] = 1e9
+        submission = host.submit(toy.upload(oof, test), f"model {seed}")
+        host.call("POST", f"/submissions/{submission['id']}/review", {"decision": "admit"})
+    run_jobs()
+    told = default(host)["sentences"]
+    assert told[1].startswith("The score is that of")
+    assert told[-1] == "2 absurd values were replaced: 2 in the test predictions of model 0."
+    assert " ".join(told) in html.unescape(page(host, "/c/toy/stack/"))

@@ -13,6 +13,7 @@ from sklearn.metrics import f1_score, log_loss
 from foldstack_platform.files import cache, decimals
 from foldstack_platform.files.backends import store
 from foldstack_platform.files.cache import load_array, store_array
+from foldstack_platform.stacks import fitting
 from foldstack_platform.stacks.models import Stack
 from foldstack_platform.submissions.models import Submission
 from tests.support.hosted import close
@@ -97,6 +98,7 @@ def test_under_f1_a_stack_of_one_scores_as_its_member_and_keeps_its_probabilitie
     stack = host.refit()
     path = f"/stacks/{stack['id']}"
     assert (stack["cv_score"], stack["public_score"]) == pytest.approx((member["cv_score"], member["public_score"]))
+    assert stack["summary"]["gain"] == 0
     labels = table(host, f"{path}/submission.csv")["target"]
     assert f1_score(toy.y_test[toy.public], labels[toy.public], pos_label="yes") == pytest.approx(stack["public_score"])
     for name, expected in (("probabilities", test), ("oof_probabilities", oof)):
@@ -109,8 +111,6 @@ def test_under_f1_a_stack_of_one_scores_as_its_member_and_keeps_its_probabilitie
 def test_deleting_the_competition_during_a_refit_logs_no_traceback(
     host, toy, monkeypatch, caplog, django_capture_on_commit_callbacks
 ):
-    from foldstack_platform.stacks import fitting
-
     host.create(toy)
     host.submit(toy.model(1))
     screen_again = fitting.screen_again

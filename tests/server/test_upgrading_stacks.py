@@ -23,7 +23,7 @@ def migrate():
 def test_old_default_with_a_withdrawn_member_is_unseated_and_old_label_scores_are_tuned(host, toy):
     host.create(toy, solution=True, metric="f1")
     kept = host.submit(toy.upload(*(part**3 for part in toy.arrays(1))), "kept")
-    alone = host.refit()["id"]
+    run_jobs()
     withdrawn = host.submit(toy.model(2), "withdrawn")["id"]
     run_jobs()
     Submission.objects.filter(pk=withdrawn).update(withdrawn_at=timezone.now())
@@ -33,6 +33,7 @@ def test_old_default_with_a_withdrawn_member_is_unseated_and_old_label_scores_ar
     migrate()
     assert host.refused("GET", f"{TOY}/stack") == (409, "no_stack")
     run_jobs()
-    assert (host.get(f"{TOY}/stack")["id"], Stack.objects.count()) == (alone, 2)
+    stack = host.get(f"{TOY}/stack")
+    assert (stack["number"], [member["name"] for member in stack["members"]]) == (3, ["kept"])  # by today's engine
     (row,) = host.get(f"{TOY}/leaderboard")["rows"]
     assert (row["score"], row["public_score"]) == pytest.approx((kept["cv_score"], kept["public_score"]))

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from foldstack_platform.competitions.models import Competition
 from foldstack_platform.jobs.models import PENDING, UNSUCCESSFUL, Progress
-from foldstack_platform.stacks.models import VERSION, Stack
+from foldstack_platform.stacks.models import VERSION, Effort, Stack
 from foldstack_platform.stacks.queries import stacks_of
 from foldstack_platform.stacks.staleness import staleness
 from foldstack_platform.submissions.models import Admission, Scope, Submission
@@ -30,12 +30,11 @@ def fingerprint_inputs(competition: Competition, team: Team | None) -> str:
 
 def _serves(other: Stack, wanted: Stack) -> bool:
     """Whether `other`, given the same members, is as good as the refit that is wanted."""
-    if wanted.trigger == Stack.Trigger.AUTOMATIC:
-        return not other.is_custom
-    # Someone who asks for a refit after an upgrade wants the new engine's.
-    if other.effort != wanted.effort or not (other.pending or other.fitted_by == VERSION):
-        return False
-    return other.options == wanted.options if wanted.trigger == Stack.Trigger.MANUAL else not other.is_custom
+    if not (other.pending or other.fitted_by == VERSION):
+        return False  # an upgrade may have mended the engine
+    if wanted.trigger == Stack.Trigger.MANUAL:
+        return (other.effort, other.options) == (wanted.effort, wanted.options)
+    return not other.is_custom and other.effort in (wanted.effort, Effort.FULL)
 
 
 def _others(wanted: Stack) -> QuerySet[Stack]:
@@ -64,7 +63,6 @@ def with_same_members(wanted: Stack, members: Collection[Submission]) -> Stack |
     """The published stack that the refit would repeat. If it has given up its arrays, the refit gives those again."""
     ids = {member.pk for member in members}
     for other in _others(wanted).filter(progress=Progress.DONE, member_count=len(ids)).order_by("-current", "-number"):
-        usable = _serves(other, wanted) and (other.oof_array or other.fitted_by == VERSION)
-        if usable and ids == set(other.members.values_list("submission", flat=True)):
+        if _serves(other, wanted) and ids == set(other.members.values_list("submission", flat=True)):
             return other
     return None

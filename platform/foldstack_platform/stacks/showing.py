@@ -21,6 +21,7 @@ from foldstack_platform.submissions.queries import admitted_submissions
 from foldstack_platform.teams.models import Team
 from foldstack_stacking import charts
 from foldstack_stacking.report.sections import render_sections
+from foldstack_stacking.report.words import published_member
 
 MEMBERS_A_PAGE = 20
 HISTORY_A_PAGE = 8
@@ -43,6 +44,7 @@ def results(request: HttpRequest, stack: Stack) -> dict[str, Any]:
     competition, metric = stack.competition, stack.competition.scorer
     admitted = set(admitted_submissions(competition, stack.team).values_list("pk", flat=True))
     summary = renamed_summary(stack)
+    best = summary["best_single"]
     rows = list(_member_rows(stack, admitted))
     people: defaultdict[str, float] = defaultdict(float)
     for row in rows:
@@ -59,6 +61,7 @@ def results(request: HttpRequest, stack: Stack) -> dict[str, Any]:
     return {
         "summary": summary,
         "sentences": sentences(summary),
+        "is_best_single": published_member(summary) == best and best not in summary.get("replaced", {}),
         "stale": staleness(stack),
         "rule": RULE,
         "decides_labels": decides_labels(competition),

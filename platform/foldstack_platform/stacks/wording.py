@@ -15,6 +15,8 @@ def renamed_summary(stack: Stack) -> dict[str, Any]:
     summary["correlations"] = summary["correlations"] | {
         "names": [names[key] for key in summary["correlations"]["names"]]
     }
+    if summary.get("published_member"):
+        summary["published_member"] = names[summary["published_member"]]
     if "replaced" in summary:
         summary["replaced"] = {names[key]: counts for key, counts in summary["replaced"].items()}
     return summary
@@ -25,5 +27,5 @@ def renamed_details(details: Mapping[str, Any], names: Mapping[str, str]) -> dic
 
 
 def sentences(summary: Mapping[str, Any]) -> list[str]:
-    told = (words.gain_sentence,)
+    told = (words.score_sentence, words.gain_sentence, words.replaced_sentence)
     return [sentence for sentence in (summary["explanation"], *(tell(summary) for tell in told)) if sentence]
