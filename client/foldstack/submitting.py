@@ -186,10 +186,8 @@ class Submitting(CompetitionData):
         named = any(isinstance(parent, str) for parent in given)
         listed = self._connection.items(f"{self.path}/submissions") if named else []
         accepted = [submission for submission in listed if submission["state"] == "accepted"]
-        return [
-            _id_named(parent, accepted) if isinstance(parent, str) else int(getattr(parent, "id", parent))
-            for parent in given
-        ]
+        keys = [parent.id if isinstance(parent, Submission) else parent for parent in given]
+        return [_id_named(key, accepted) if isinstance(key, str) else int(key) for key in keys]
 
 
 def _id_named(name: str, submissions: Sequence[Json]) -> int:

@@ -92,3 +92,14 @@ def test_a_folder_that_does_not_match_its_listing_is_refused(host, toy, listing)
     host.create(toy)
     form = {"amount": "many", "listing": listing, **attached({"folder": ("folder", b"abc")})}
     assert "did not arrive whole" in text_of(host.browser.post("/c/toy/upload/", form))
+
+
+def test_a_working_folder_gives_its_models_and_drops_no_predictions_in_silence(host, toy):
+    host.create(toy)
+    files = {f"lgbm_cv5_{side}.csv": content for side, (_, content) in toy.model(1).items()}
+    files |= dict(toy.files().values()) | {"fit.py": b"import lightgbm", "glm_oof.rds": b"X\n", "glm_test.rds": b"X\n"}
+    listing = json.dumps([[f"work/{name}", len(content)] for name, content in files.items()])
+    form = {"amount": "many", "listing": listing, **attached({"folder": ("folder", b"".join(files.values()))})}
+    host.browser.post("/c/toy/upload/", form)
+    run_jobs("score")
+    assert {part.name: part.state for part in Submission.objects.all()} == {"lgbm_cv5": "accepted", "glm": "rejected"}

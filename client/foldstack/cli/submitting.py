@@ -9,6 +9,7 @@ import click
 import foldstack
 from foldstack.cli import options as shared
 from foldstack.cli.output import Command, answer, finish, report, say, say_problems, say_table
+from foldstack_submissions.file_names import model_name
 
 if TYPE_CHECKING:
     from foldstack.submissions import Batch, Submission
@@ -76,7 +77,7 @@ def submit(slug: str, path: Path, test: Path | None, wait: bool, timeout: float 
     PATH is an out-of-fold file, with its TEST file after it; a folder or a zip of such pairs; or a .py or .skops model.
     """
     competition = foldstack.Client().competition(slug)
-    name = flags["name"] or _name_of(path)
+    name = flags["name"] or model_name(str(path.absolute())) or path.stem
     reading = {"columns": flags["columns"], "options": flags["options"]}
     about = {"notes": flags["notes"], "code_url": flags["code_url"]}
     bare_zip = path.suffix.lower() == ".zip" and not (test or flags["name"] or flags["dry_run"])
@@ -91,12 +92,6 @@ def submit(slug: str, path: Path, test: Path | None, wait: bool, timeout: float 
         return report(competition.dry_run(path, test, **reading).settle(timeout))
     parents = [int(parent) if parent.isdecimal() else parent for parent in flags["parents"]]
     report_one(competition.submit(name, path, test, parents=parents, **reading, **about), wait, timeout)
-
-
-def _name_of(path: Path) -> str:
-    """`lgbm` for lgbm_oof.csv, oof_lgbm.csv.gz and lgbm/oof.npy alike."""
-    stem = Path(path.name.removesuffix(".gz")).stem
-    return path.resolve().parent.name if stem == "oof" else stem.removesuffix("_oof").removeprefix("oof_")
 
 
 def _refuse_flags(what: str, flags: dict[str, Any], *names: str) -> None:

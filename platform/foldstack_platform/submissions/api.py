@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import FileResponse
+from django.http import StreamingHttpResponse
 from ninja import File, Form, Router, Status, UploadedFile
 from ninja.pagination import paginate
 
@@ -121,13 +121,13 @@ def split_submission(request: ApiRequest, submission_id: Id) -> Status:
 
 
 @router.get("/submissions/{submission_id}/files/{part}", **a_file(BYTES))
-def download_original(request: ApiRequest, submission_id: Id, part: Part) -> FileResponse:
+def download_original(request: ApiRequest, submission_id: Id, part: Part) -> StreamingHttpResponse:
     """The file as it was uploaded."""
     return downloads.download_original(get_submission(request.auth, submission_id), part)
 
 
 @router.get("/competitions/{slug}/matrix/{part}", **a_file(BYTES))
-def download_matrix(request: ApiRequest, slug: str, part: Part) -> FileResponse:
+def download_matrix(request: ApiRequest, slug: str, part: Part) -> StreamingHttpResponse:
     """Your team's accepted predictions side by side, as Parquet."""
     return downloads.download_matrix(actor=request.auth, competition=get_competition(request.auth, slug), part=part)
 

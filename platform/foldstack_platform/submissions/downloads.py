@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Literal
 
-from django.http import FileResponse
+from django.http import FileResponse, StreamingHttpResponse
 
 from foldstack_platform.accounts.models import User
 from foldstack_platform.competitions.models import Competition
@@ -18,7 +18,7 @@ from foldstack_platform.teams.access import require_data_access
 Part = Literal["oof", "test"]
 
 
-def download_original(submission: Submission, part: Part) -> FileResponse:
+def download_original(submission: Submission, part: Part) -> StreamingHttpResponse:
     return download_upload(getattr(submission, f"{part}_file"), getattr(submission, f"{part}_name"))
 
 

@@ -142,7 +142,7 @@ class Submission(Upload):
 
     @cached_property
     def label(self) -> str:
-        """What people read: see `label_of`. Annotate a list with that, to save a query for each row."""
+        """What people read: see `label_of`. For a list, use `queries.labelled`."""
         return Submission.objects.values_list(label_of(), flat=True).get(pk=self.pk)
 
     def admission_to(self, scope: str) -> "Admission | None":

@@ -13,12 +13,17 @@ from foldstack_platform.teams.access import require_host, require_member, team_w
 from foldstack_platform.teams.models import Team
 
 
+def labelled(submissions: QuerySet, among: str = "team") -> QuerySet[Submission]:
+    """Fills in each one's `label`, which would otherwise cost a query."""
+    return submissions.annotate(label=label_of(among=among))
+
+
 def with_details(submissions: QuerySet[Submission]) -> QuerySet[Submission]:
     """Load all that a list shows, in a number of queries that does not grow with it."""
     return (
-        submissions.select_related("author", "team", "entry", "split_into")
+        labelled(submissions)
+        .select_related("author", "team", "entry", "split_into")
         .prefetch_related("admissions", "competition", "parents")
-        .annotate(label=label_of())
         .defer("diagnostics")
     )
 

@@ -10,6 +10,7 @@ from foldstack_platform.pages.forms import LONG_SELECT, DroppedFile
 from foldstack_platform.submissions.models import label_of
 from foldstack_platform.submissions.queries import scored_submissions
 from foldstack_platform.teams.models import Team
+from foldstack_submissions.file_names import model_name
 
 # A dry run's verdict adds controls of its own to the form, one for each reading option that it asks about.
 OPTION_PREFIX = "read."
@@ -61,5 +62,5 @@ class UploadForm(forms.Form):
 
     def description(self) -> dict[str, Any]:
         data = self.cleaned_data
-        name = data["name"] or PurePath(data["oof"].name.removesuffix(".gz")).stem[:200]
+        name = data["name"] or (model_name(data["oof"].name) or PurePath(data["oof"].name).stem)[:200]
         return {"name": name, "notes": data["notes"], "code_url": data["code_url"], "parents": data["parents"]}

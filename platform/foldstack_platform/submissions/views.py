@@ -15,8 +15,8 @@ from foldstack_platform.pages.helpers import PageRequest, render_tab, seat_in
 from foldstack_platform.pages.tables import Column, table_of_query
 from foldstack_platform.submissions import changes, review, settling, showing
 from foldstack_platform.submissions.forms import ChoiceForm, DescriptionForm, ReviewForm
-from foldstack_platform.submissions.models import Scope, Submission, label_of
-from foldstack_platform.submissions.queries import get_submission, list_submissions
+from foldstack_platform.submissions.models import Scope, Submission
+from foldstack_platform.submissions.queries import get_submission, labelled, list_submissions
 from foldstack_platform.teams.access import require_member, require_ready
 
 
@@ -39,7 +39,7 @@ def submission_list(request: PageRequest, slug: str) -> HttpResponse:
     state = request.GET.get("state", "")
     chosen = submissions.filter(showing.STATES.get(state, Q())).defer("report", "notes")
     if everyone:
-        chosen = chosen.annotate(label=label_of(among="competition"))
+        chosen = labelled(chosen, among="competition")
     table = table_of_query(request, chosen, columns, "created_at")
     counts = showing.count_states(submissions)
     context = {

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, tzinfo
+from typing import Any
 
 import nh3
 from django import template
@@ -78,7 +79,8 @@ def icon(name: str) -> SafeString:
 
 @register.simple_tag(takes_context=True)
 def page_link(context: template.RequestContext, number: int) -> str:
-    return querystring(context, **{context.get("parameter", "page"): number})
+    change: dict[str, Any] = {str(context.get("parameter", "page")): number}
+    return querystring(context, **change)
 
 
 @register.filter
