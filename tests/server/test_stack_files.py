@@ -5,6 +5,8 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from botocore.response import StreamingBody
+from django.core.files.base import ContentFile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -13,6 +15,7 @@ from sklearn.metrics import f1_score, log_loss
 from foldstack_platform.files import cache, decimals
 from foldstack_platform.files.backends import store
 from foldstack_platform.files.cache import load_array, store_array
+from foldstack_platform.files.storage import download_upload, store_upload
 from foldstack_platform.stacks import fitting
 from foldstack_platform.stacks.models import Stack
 from foldstack_platform.submissions.models import Submission
@@ -124,3 +127,11 @@ def test_deleting_the_competition_during_a_refit_logs_no_traceback(
     run_jobs()
     assert not Stack.objects.exists()
     assert [record for record in caplog.records if record.exc_info] == []
+
+
+@pytest.mark.parametrize("content", [b"", bytes(range(256)) * 10_000], ids=["empty", "of several frames"])
+def test_upload_comes_back_whole_from_a_stream_that_cannot_seek(content, monkeypatch):
+    file = Submission(oof_file=store_upload(ContentFile(content, "oof.csv"))).oof_file
+    size = store.size(file.name)
+    monkeypatch.setattr(store, "stream", lambda name: (StreamingBody(store.open(name), size), size), raising=False)
+    assert b"".join(download_upload(file, "oof.csv")) == content

@@ -49,7 +49,11 @@ def submission_rows(competition: Competition, team: Team) -> list[Row]:
         private_score=F("entry__private_score"),
         duplicate_of=F("admissions__duplicate_of"),
     )
-    return ranked(competition, ({"name": row.pop("label"), **row, **parts.get(row["id"], {})} for row in rows))
+    return ranked(competition, (named | parts.get(named["id"], {}) for named in map(_under_label, rows)))
+
+
+def _under_label(values: Mapping[str, Any]) -> Row:
+    return {"name" if key == "label" else key: value for key, value in values.items()}
 
 
 def live_entries(competition: Competition) -> QuerySet[Entry]:
