@@ -38,7 +38,7 @@ def save_settings(host, **changes):
     ],
 )
 def test_every_fold_scheme_can_be_chosen(host, toy, monkeypatch, form, facts):
-    monkeypatch.setattr("foldstack_platform.competitions.preparing.train_references", lambda *_: {})
+    monkeypatch.setattr("foldstack_platform.competitions.references.train_references", lambda *_: {})
     rows = np.arange(toy.rows)
     train = pd.DataFrame({"id": rows, "shop": rows // 10, "day": rows, "part": rows % 4, "target": toy.y})
     create(host, {"train": csv(train)}, **form)
