@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from http import HTTPStatus
+from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.db.models import BigIntegerField
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -77,6 +79,11 @@ class RefusalMiddleware:
         explained = failure(request, refusal, response.status_code)
         explained["Allow"] = allowed
         return explained
+
+    def process_view(self, request: HttpRequest, view: Any, args: Any, kwargs: dict[str, Any]) -> HttpResponse | None:
+        """No row has an id past the databases' integers, and some queries overflow on one."""
+        too_large = any(isinstance(value, int) and value > BigIntegerField.MAX_BIGINT for value in kwargs.values())
+        return not_found(request, Http404()) if too_large else None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         """A refused button leads back to its page, with the reason on top. Anything else gets an error page."""
