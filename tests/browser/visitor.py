@@ -54,6 +54,7 @@ class Visitor:
         expect(self.page.get_by_role("main")).to_contain_text(text, use_inner_text=True)
 
     def download(self, name):
+        self.page.wait_for_load_state()  # a download stops a page that is still loading, for good
         with self.page.expect_download() as started:
             self.page.get_by_role("link", name=name, exact=True).first.click()
         return started.value.path()
