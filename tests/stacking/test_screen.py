@@ -227,7 +227,9 @@ def test_public_rows_expose_a_leak_that_nothing_else_shows_and_are_not_quoted():
 def test_public_rows_clear_a_suspect_whose_lead_is_real():
     world = World("regression", strength=3)
     crowd = world.crowd(20, signal=world.signal + 0.9 * world.random.normal(size=world.signal.shape))
+    # Noise on the test rows alone makes it stray there, as a model that counts each row among its neighbours does.
     better = world.honest(0.05)
+    better.test[:] += 0.5 * world.random.normal(size=world.rows)
     assert world.codes(better, crowd) == ["suspected_leak"]
     verdict = screen_newcomer(world.truth, better, crowd, public=world.public)
     assert (verdict.held, verdict.public) == (False, "cleared")

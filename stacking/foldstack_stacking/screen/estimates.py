@@ -50,10 +50,15 @@ def slope(x: Array, y: Array, groups: Array | None = None) -> Estimate:
     return Estimate(value, _error_of_sum(row_products(x, y - value * x), groups) / norm)
 
 
+def mean(terms: Array, groups: Array | None = None) -> Estimate:
+    value = float(terms.mean())
+    return Estimate(value, _error_of_sum(terms - value, groups) / len(terms))
+
+
 def log_mean(terms: Array, groups: Array | None = None) -> Estimate:
     """The logarithm of the mean of non-negative row terms."""
-    mean = float(terms.mean()) + TINY
-    return Estimate(math.log(mean), _error_of_sum(terms - mean, groups) / (mean * len(terms)))
+    found = mean(terms, groups)
+    return Estimate(math.log(found.value + TINY), found.error / (found.value + TINY))
 
 
 def log_variance(a: Array, groups: Array | None = None) -> Estimate:

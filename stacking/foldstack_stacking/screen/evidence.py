@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from foldstack_stacking.formulas import are_probabilities
+from foldstack_stacking.regression import NormalEquations
 from foldstack_stacking.screen import estimates
 from foldstack_stacking.screen.estimates import TINY, Estimate, row_products
 from foldstack_stacking.screen.sample import TARGET, Sample
@@ -81,19 +82,35 @@ class Evidence:
         return float(self.moments[0, 1] / self.moments[1, 1]) * self.own_slope
 
     @cached_property
+    def weight(self) -> Estimate:
+        """The member's weight in the best blend with the crowd, whose weights may be negative."""
+        return estimates.slope(*self.residuals, self.sample.groups)
+
+    @cached_property
     def leverage(self) -> Estimate:
-        """The member's weight in a blend with the crowd. A model that uses what it knows earns at most 1."""
-        novelty, error = self.residuals
-        return estimates.slope(novelty * self.own_slope, error, self.sample.groups)
+        """The member's weight, over the weight that it earns alone or with nobody subtracted, whichever is more.
+
+        A model that uses what it knows earns at most 1. A leak earns more: subtracting the crowd leaves the label.
+        """
+        earned = self.own_slope
+        if self.weight.value > earned:
+            kept = np.r_[self.member, self.panel]
+            covariance = self.sample.oof.covariance
+            equations = NormalEquations(covariance[np.ix_(kept, kept)], covariance[kept, TARGET], 0, 0, 0, 0)
+            earned = max(earned, equations.non_negative_weights()[0])
+        return Estimate(self.weight.value / earned, self.weight.error / earned)
+
+    @property
+    def following(self) -> float:
+        """The member's slope on the crowd's best blend: about 1 for a model that knows what the crowd knows."""
+        covariance = self.sample.oof.covariance
+        explained = covariance[TARGET, TARGET] - self.moments[1, 1]
+        return float(-self.weights[1, self.panel] @ covariance[self.panel, self.member] / (explained + TINY))
 
     @property
     def total_weight(self) -> float:
         """The member's and the crowd's weights together: well over 1 where they know different things."""
-        covariance = self.sample.oof.covariance
-        blend = -self.weights[1, self.panel]
-        explained = covariance[TARGET, TARGET] - self.moments[1, 1]
-        shared = blend @ covariance[self.panel, self.member] * self.own_slope / (explained + TINY)
-        return float(1 + self.leverage.value * (1 - shared))
+        return 1 + self.weight.value * (1 / self.own_slope - self.following)
 
     @property
     def tested(self) -> bool:
@@ -108,6 +125,36 @@ class Evidence:
         return estimates.log_variance(self.residuals[0], self.sample.groups) - estimates.log_variance(on_test)
 
     @cached_property
+    def wandering(self) -> Estimate | None:
+        """The log of the member's squared distance from the crowd's best blend, test over out-of-fold.
+
+        Averaging fold models, or a refit on more rows, brings an honest model closer: for it this is at most 0.
+        """
+        if self.sample.test is None or not self.tested:
+            return None
+        apart = self.weights[1:].copy()
+        apart[0, [TARGET, self.member]] = 0, 1
+        on_test, out_of_fold = (side.combine(apart)[0] for side in (self.sample.test, self.sample.oof))
+        return estimates.log_variance(on_test) - estimates.log_variance(out_of_fold, self.sample.groups)
+
+    @property
+    def is_best(self) -> bool:
+        return bool((self.sample.skill[self.member] > self.sample.skill[self.crowd]).all())
+
+    @cached_property
+    def peers(self) -> Array:
+        """Everyone else with test predictions: not just the crowd, which peeling may have thinned to nobody."""
+        return np.setdiff1d(np.flatnonzero(self.sample.tested & self.sample.informative), self.member)
+
+    @cached_property
+    def usual_narrowing(self) -> float:
+        """The typical peer's spread, out-of-fold over test."""
+        oof, test = self.sample.oof, self.sample.test
+        if test is None or not len(self.peers):
+            return 1.0
+        return float(np.median(oof.spread[self.peers] / test.spread[self.peers]))
+
+    @cached_property
     def narrowing(self) -> Estimate | None:
         """The log of the variance that the member shares with the target, over its whole variance on the test rows.
 
@@ -115,15 +162,12 @@ class Evidence:
         at most 0. Where the others' test predictions narrow too, the rows differ, and that much is forgiven.
         """
         oof, test = self.sample.oof, self.sample.test
-        # Everyone, not just the crowd, which peeling may have thinned to nobody.
-        peers = np.setdiff1d(np.flatnonzero(self.sample.tested & self.sample.informative), self.member)
-        if test is None or not self.sample.tested[self.member] or not len(peers):
+        if test is None or not self.sample.tested[self.member] or not len(self.peers):
             return None
         shared = oof.covariance[self.member, TARGET] / (oof.spread[self.member] * oof.spread[TARGET])
-        usual = np.median(oof.spread[peers] / test.spread[peers])
         fall = estimates.log_variance(oof.values[self.member], self.sample.groups)
         fall -= estimates.log_variance(test.values[self.member])
-        return Estimate(fall.value + 2 * np.log(max(abs(shared), TINY) / max(usual, 1)), fall.error)
+        return Estimate(fall.value + 2 * np.log(max(abs(shared), TINY) / max(self.usual_narrowing, 1)), fall.error)
 
     @cached_property
     def doubt(self) -> Estimate | None:
@@ -169,25 +213,6 @@ class Evidence:
         return least, weight * int(min(crowd_below, resting))
 
     @cached_property
-    def best_fold(self) -> tuple[Estimate, Estimate, float] | None:
-        """The insight in the fold where it is greatest and in a typical other, and the ratio of its own errors."""
-        folds = [fold for fold in self.sample.folds if fold.stop - fold.start >= MIN_ROWS]
-        if len(folds) < 2:
-            return None
-        groups = self.sample.groups
-        parts = [self.residuals[:, fold] - self.residuals[:, fold].mean(axis=1)[:, None] for fold in folds]
-        found = [
-            estimates.correlation(novelty, error, None if groups is None else groups[fold])
-            for (novelty, error), fold in zip(parts, folds, strict=True)
-        ]
-        *rest, best = np.argsort([insight.value for insight in found])
-        typical = rest[len(rest) // 2]
-        missed = self.sample.oof.values[self.member] * self.own_slope - self.sample.oof.values[TARGET]
-        own = [np.mean(missed[fold] ** 2) for fold in folds]
-        ratio = float(own[best] / (np.median(np.delete(own, best)) + TINY))
-        return found[best], Estimate(found[typical].value, found[typical].error / len(rest) ** 0.25), ratio
-
-    @cached_property
     def public_insight(self) -> Estimate | None:
         if self.sample.public is None or self.sample.public.n_rows < MIN_ROWS or not self.tested:
             return None
@@ -195,6 +220,13 @@ class Evidence:
         # Public rows come in groups too, though nothing says which.
         clustering = self.insight.error / estimates.correlation(*self.residuals).error
         return Estimate(found.value, found.error * clustering)
+
+    @property
+    def public_loss(self) -> Estimate:
+        """The fall in the covariance of novelty and error on the public rows. Noisier labels leave it alone."""
+        assert self.sample.public is not None
+        shown = estimates.mean(row_products(*self.sample.public.combine(self.weights)))
+        return estimates.mean(row_products(*self.residuals), self.sample.groups) - shown
 
     @property
     def public_error_ratio(self) -> float:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from foldstack_stacking.screen.estimates import TINY
+from foldstack_stacking.screen.estimates import fisher
 from foldstack_stacking.screen.evidence import Evidence
 from foldstack_stacking.screen.sample import TARGET, Sample
 from foldstack_stacking.screen.signs import FAIR, Hearing, bar_for
@@ -58,20 +58,10 @@ class LeakSearch:
 
     def _uneven(self) -> Array:
         """Those that do far better in one fold than in their others. A weak model's leak there is small overall."""
-        errors = self._fold_errors[self.crowd]
+        errors = self.sample.fold_errors[self.crowd]
         relative = errors / np.median(errors, axis=0)
         dips = relative.min(axis=1) / np.median(relative, axis=1)
         return self.crowd[[i for i in np.argsort(dips)[:MAX_UNEVEN] if dips[i] < 0.85]]
-
-    @cached_property
-    def _fold_errors(self) -> Array:
-        """Shaped (members, folds): the share of the target's variance that each leaves."""
-        errors = []
-        for fold in self.sample.folds:
-            flat = self.sample.oof.values[:, fold].reshape(len(self.sample.oof.values), -1)
-            squares = np.einsum("ij,ij->i", flat, flat) + TINY
-            errors.append(1 - (flat @ flat[TARGET]) ** 2 / (squares * squares[TARGET]))
-        return np.transpose(errors).clip(1e-12)
 
     def _hear_unmasked(self, member: int, rest: Array) -> bool:
         strangers = self.crowd[~self._twins[member, self.crowd]]
@@ -86,12 +76,23 @@ class LeakSearch:
         tested = crowd[self.sample.tested[crowd]]
         partly_tested = self.sample.tested[member] and len(tested) < len(crowd)
         for judges in [tested, crowd] if partly_tested else [crowd]:
-            evidence = Evidence(self.sample, member, judges)
-            verdict = Hearing(evidence, bar_for(self._voices(judges)), self.drifting, unexpected).verdict()
+            evidence, bar = Evidence(self.sample, member, judges), bar_for(self._voices(judges))
+            verdict = Hearing(evidence, bar, self.drifting, unexpected, self._others_fail_in_public(member)).verdict()
             if verdict.held or verdict.public:
                 self.verdicts[int(member)] = verdict
                 return verdict.held
         return False
+
+    def _others_fail_in_public(self, member: int) -> bool:
+        """Whether a reference, or the typical other member, loses skill on the public rows too."""
+        sample, public = self.sample, self.sample.public
+        others = self.crowd[sample.tested[self.crowd] & (self.crowd != member)]
+        if public is None or not len(others):
+            return False
+        shown = public.covariance[TARGET, others] / (public.spread[others] * public.spread[TARGET])
+        losses = np.array([fisher(a) - fisher(b) for a, b in zip(sample.skill[others], shown, strict=True)])
+        loss = np.max(losses[np.isin(others, self.references)], initial=np.median(losses))
+        return bool(loss > max(0.05, 1.5 * np.hypot(sample.chance, 1 / np.sqrt(public.n_rows))))
 
     def _voices(self, crowd: Array) -> int:
         repeats = np.tril(self._alike[np.ix_(crowd, crowd)], -1).any(axis=1)

@@ -97,7 +97,9 @@ def _fits_better(predicted: Array, other_scale: Array, converted: Array, y: Arra
         return False
     at_home = np.abs(predicted - other_scale).mean() < np.abs(other_scale - other_scale.mean()).mean()
     centred = abs(predicted.mean() - other_scale.mean()) < 0.25 * other_scale.std()
-    closer = np.abs(converted.clip(y.min(), y.max()) - y).mean() < np.abs(predicted - y).mean()
+    # A model of an upper quantile is off by a constant, which a logarithm may also happen to remove.
+    shifted = np.abs(predicted - y - np.median(predicted - y)).mean()
+    closer = np.abs(converted.clip(y.min(), y.max()) - y).mean() < shifted
     return bool(at_home and centred and closer and _mends_the_top(predicted, converted, y))
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from foldstack_stacking.problems import Problem
-from foldstack_stacking.screen.estimates import TINY, correlation, log_variance, row_products
+from foldstack_stacking.screen.estimates import TINY, correlation, log_variance, row_products, slope
 from foldstack_stacking.screen.sample import TARGET, Sample, Side
 from foldstack_stacking.truth import Array
 
@@ -45,7 +45,7 @@ class Pairing:
             return panel
         pairs = np.ix_(panel, panel)
         agrees = self.agreement[pairs] >= 0.5 * self.sample.within_folds[pairs]
-        votes = np.where(np.isin(panel, self.references), MAX_WITNESSES, 1.0)
+        votes = np.where(np.isin(panel, self.references) & ~self.collapsed[panel], MAX_WITNESSES, 1.0)
         if self.sample.public is not None:
             shown = self.sample.public.covariance[TARGET, panel] / self.sample.public.spread[panel]
             votes *= 1 + 10 * (shown / self.sample.public.spread[TARGET]).clip(0)
@@ -64,12 +64,33 @@ class Pairing:
         return np.log(self.test.spread / self.sample.oof.spread)
 
     @cached_property
+    def signal_lost(self) -> Array:
+        """How far each member's log spread falls below that of its signal, which averaging the folds cannot remove."""
+        shared = self.sample.within_folds[:, [*self.informative, TARGET]].copy()
+        shared[self.informative, np.arange(len(self.informative))] = np.nan
+        return np.log(np.nanmedian(shared, axis=1).clip(TINY)) - self.stretch
+
+    @cached_property
+    def collapsed(self) -> Array:
+        """Those left with under half of their signal's variance, as when a feature is empty in the test rows."""
+        return self.signal_lost > np.log(2) / 2
+
+    @cached_property
     def drifting(self) -> bool:
         """Whether the test rows are of another kind, so that honest models may part ways on them."""
         if self.sample.truth.ordered or not len(self.witnesses):
             return self.sample.truth.ordered
-        shift = np.linalg.norm(np.median(self.shift[self.witnesses], axis=0))
-        return bool(shift > 0.2 or abs(np.median(self.stretch[self.witnesses])) > 0.25)
+        # A third of the witnesses is enough, since not every model uses the feature that moved. One may be at fault.
+        shifts = np.sort(np.linalg.norm(self.shift[self.witnesses], axis=1))[::-1]
+        shift = shifts[min(max(1, len(shifts) // 3), len(shifts) - 1)]
+        stretch = np.median(self.stretch[self.witnesses])
+        # Smaller changes count where the rows are many enough to be sure of them.
+        noticed = max(0.1, 3.5 * np.hypot(self.sample.chance, 1 / np.sqrt(self.test.n_rows)))
+        # Leaks narrow on the test rows too, but a reference cannot leak.
+        sure = np.intersect1d(self.references, self.informative)
+        changes = np.linalg.norm(self.shift[sure], axis=1), self.stretch[sure], self.signal_lost[sure]
+        moved = shift > min(0.2, noticed) or stretch > min(0.25, noticed) or stretch < -0.25
+        return bool(moved or (np.array(changes) > noticed).any())
 
     def faults(self) -> Iterator[tuple[int, Problem]]:
         for j in self.members:
@@ -95,6 +116,11 @@ class Pairing:
             self.sample.chance, 1 / np.sqrt(self.test.values[member].size)
         ):
             return None
+        # A model may go wild in one period, which ruins its agreement overall. A wrong order shows in every fold.
+        oof = self.sample.oof.values[[member, others[np.argmax(self.agreement[member, others])]]]
+        parts = (oof[:, fold] - oof[:, fold].mean(axis=1, keepdims=True) for fold in self.sample.folds)
+        if any(correlation(*part).low(3) > after / 2 for part in parts):
+            return None
         return Problem(
             "wrong_row_order",
             f"The test predictions agree with other models (correlation {after:.2f}) but the out-of-fold "
@@ -103,12 +129,16 @@ class Pairing:
         )
 
     def _test_order(self, member: int, others: Array) -> Problem | None:
-        if not len(others):
+        # Collapsed predictions agree with nothing, and no change of order collapses them.
+        others = others[~self.collapsed[others]]
+        if not len(others) or self.collapsed[member]:
             return None
         before, after = self._agreements(member, others)
         error = np.hypot(self.sample.chance, 1 / np.sqrt(self.test.n_rows))
         kept = 0.15 if self.drifting else 0.45
         if before < MIN_AGREEMENT or after > kept * before or np.arctanh(before * 0.99) - after < 5 * error:
+            return None
+        if self.drifting and self._follows_anyone(member, kept * before):
             return None
         # A few wild values also ruin a correlation, but they leave the ranks alone.
         closest = others[np.argmax(self.sample.within_folds[member, others])]
@@ -122,6 +152,15 @@ class Pairing:
             f"predictions do not ({after:.2f}). {cure}",
         )
 
+    def _follows_anyone(self, member: int, least: float) -> bool:
+        """Under drift honest models part ways, even in opposite directions. A wrong order is related to nothing."""
+        others = self.informative[(self.informative != member) & ~self.collapsed[self.informative]]
+        sure = np.intersect1d(others, self.references)
+        agreements = self.agreement[member, sure if len(sure) else others]
+        if self.sample.truth.task == "regression":  # a classifier that opposes everyone has the other class
+            agreements = np.abs(agreements)
+        return bool(agreements.max() > max(least, 4 / np.sqrt(self.test.n_rows)))
+
     def _scale(self, member: int, others: Array) -> Problem | None:
         oof = self.sample.oof
         n_folds = len(self.sample.folds)
@@ -130,6 +169,8 @@ class Pairing:
         summed = n_folds > 2 and abs(np.log(ratio / n_folds)) < 0.35 and level < 0.3
         sure = np.intersect1d(others, self.references)
         if not (summed and not self.sample.truth.ordered) and not self._rescaled(member, others, sure):
+            return None
+        if self.drifting and self._extrapolates(member):
             return None
         if summed:
             return Problem(
@@ -143,6 +184,32 @@ class Pairing:
             f"with {ratio:.2g} times the spread, where the out-of-fold ones average "
             f"{oof.means[member].mean():.4g}. Apply the same transformation to both files.",
         )
+
+    def _extrapolates(self, member: int) -> bool:
+        """Whether it follows a trend past the training rows, where trees stop at the edge of what they saw."""
+        others = self.informative[self.informative != member]
+        if not len(others):
+            return False
+        # Where all the test rows lie beyond, every model moves the same way, and none can tell how far is right.
+        direction = self.shift[member] / (np.linalg.norm(self.shift[member]) + TINY)
+        if (self.shift[others] @ direction > 0.5).all() and self.collapsed[self.informative].any():
+            return True
+        return self._matches_where_familiar(member, others[np.argmax(self.sample.within_folds[member, others])])
+
+    def _matches_where_familiar(self, member: int, closest: int) -> bool:
+        """Another scale moves every row. A trend leaves alone those whose predictions are like out-of-fold ones."""
+        low, high = np.quantile(self.sample.oof.raw(member), [0.02, 0.98])
+        slopes, gaps = [], []
+        for side in (self.sample.oof, self.test):
+            own, other = side.raw(member), side.raw(closest)
+            familiar = ((low <= own) & (own <= high)).all(axis=1)
+            if familiar.sum() < MIN_TEST_ROWS:
+                return False
+            own, other = own[familiar], other[familiar]
+            slopes.append(slope(own - own.mean(axis=0), other - other.mean(axis=0)).value)
+            gaps.append((own - other).mean(axis=0))
+        moved = np.linalg.norm(gaps[1] - gaps[0]) / self.sample.oof.spread[member]
+        return bool(0.4 * slopes[0] < slopes[1] < 2 * slopes[0] and moved < 0.75)
 
     def _rescaled(self, member: int, others: Array, sure: Array) -> bool:
         """Whether level or spread changed, and not as it did for the other models."""
@@ -199,6 +266,10 @@ def fails_in_public(sample: Sample, member: int) -> Problem | None:
         return None
     shown, spread = sample.public.covariance[member, TARGET], sample.public.spread
     if shown / (spread[member] * spread[TARGET]) > 0.15 * sample.skill[member]:
+        return None
+    # A wrong order keeps the level and the spread. Where they moved, the model met rows of another kind.
+    moved = np.linalg.norm(sample.public.means[member] - sample.oof.means[member]) / sample.oof.spread[member]
+    if moved > 0.5 or not 0.7 * sample.skill[member] < spread[member] / sample.oof.spread[member] < 1.5:
         return None
     own, target = sample.public.values[[member, TARGET]]
     claimed = correlation(sample.oof.values[member], sample.oof.values[TARGET], sample.groups)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from foldstack_stacking.formulas import are_probabilities
-from foldstack_stacking.screen.estimates import TINY
+from foldstack_stacking.screen.estimates import TINY, row_products
 from foldstack_stacking.truth import Array, HiddenLabels, Predictions, Truth
 
 CELLS = 1_600_000  # members x rows x width, on each side
@@ -77,6 +77,30 @@ class Sample:
         spread = np.sqrt(np.where(varies, covariance.diagonal(), np.inf))
         return covariance / np.outer(spread, spread)
 
+    @cached_property
+    def fold_errors(self) -> Array:
+        """Shaped (members + 1, folds): each one's mean squared error, once it is put on the target's scale."""
+        covariance = self.oof.covariance
+        slopes = covariance[TARGET] / (covariance.diagonal() + TINY)
+        errors = []
+        for fold in self.folds:
+            flat = self.oof.values[:, fold].reshape(len(covariance), -1)
+            squares = np.einsum("ij,ij->i", flat, flat)
+            missed = slopes**2 * squares - 2 * slopes * (flat @ flat[TARGET]) + squares[TARGET]
+            errors.append(missed / (fold.stop - fold.start))
+        return np.transpose(errors).clip(1e-12 * covariance[TARGET, TARGET] + TINY)
+
+    @cached_property
+    def folds_differ(self) -> bool:
+        """Whether the folds are periods or groups: by declaration, or because the labels' level or spread says so."""
+        if self.truth.ordered or self.groups is not None:
+            return True
+        target = self.oof.values[TARGET]
+        terms = np.c_[target, row_products(target, target)]
+        terms -= terms.mean(axis=0)
+        gaps = [terms[fold].sum(axis=0) / np.sqrt(fold.stop - fold.start) for fold in self.folds]
+        return bool((np.abs(gaps) > 3.5 * terms.std(axis=0) + 1e-9 * np.abs(terms).max()).any())
+
     @property
     def skill(self) -> Array:
         return self.within_folds[TARGET, :TARGET]
@@ -100,7 +124,7 @@ def pick_rows(rows: Array, size: int) -> Array:
 def draw_sample(
     truth: Truth, members: Sequence[Predictions], public: HiddenLabels | None = None, size: int | None = None
 ) -> Sample:
-    size = size or _sample_size(truth, len(members))
+    size = size or sample_size(truth, len(members))
     rows = pick_rows(np.flatnonzero(truth.scored), size)
     fold = np.unique(truth.folds[rows, 0], return_inverse=True)[1]
     fold = fold * min(fold.max() + 1, MAX_FOLDS) // (fold.max() + 1)
@@ -127,7 +151,7 @@ def _width(truth: Truth) -> int:
     return min(truth.n_classes, MAX_WIDTH) if truth.task == "multiclass" else 1
 
 
-def _sample_size(truth: Truth, n_members: int) -> int:
+def sample_size(truth: Truth, n_members: int) -> int:
     size = int(np.clip(CELLS // (n_members * _width(truth)), MIN_ROWS, MAX_ROWS))
     if truth.task != "binary":
         return size

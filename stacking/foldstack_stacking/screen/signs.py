@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from foldstack_stacking.problems import Problem
 from foldstack_stacking.screen.evidence import Evidence
+from foldstack_stacking.screen.one_fold import find_fold_leak
 from foldstack_stacking.screen.verdict import Verdict
 
 SURE = 4.0  # standard errors, for the insight itself
@@ -47,6 +48,7 @@ class Hearing:
     bar: Bar
     drifting: bool
     unexpected: bool  # the crowd is everyone else, and the member does not claim to be built on them
+    others_fail_in_public: bool
 
     def verdict(self) -> Verdict:
         evidence = self.evidence
@@ -77,21 +79,13 @@ class Hearing:
         )
 
     def _one_fold(self) -> Problem | None:
-        if self.evidence.best_fold is None:
-            return None
-        best, typical, own_error = self.evidence.best_fold
-        truth = self.evidence.sample.truth
-        # It must be the member that does unusually well there, not the crowd that does badly.
-        # Folds of different periods or groups differ for honest reasons too.
-        margin = 0.8 if truth.ordered or truth.groups is not None else 0.3
-        gap = best - typical
-        errors = SURE - 1 if own_error < 0.5 else SURE  # where few rows are missed, no insight can be measured well
-        if own_error > 0.8 or gap.value < margin or gap.low(errors) < 0 or best.low(errors) < 0:
+        leak = find_fold_leak(self.evidence)
+        if leak is None:
             return None
         return Problem(
             "leak_in_one_fold",
-            f"In one fold these predictions remove {math.tanh(best.value) ** 2:.0%} of the squared error that "
-            f"the other models leave, against {math.tanh(max(typical.value, 0)) ** 2:.0%} in a typical fold. "
+            f"In one fold these predictions remove {leak.there:.0%} of the squared error that "
+            f"the other models leave, against {leak.elsewhere:.0%} in a typical fold. "
             f"That fold was probably predicted by a model trained on it. {CURE}",
         )
 
@@ -115,12 +109,22 @@ class Hearing:
     def _fading(self) -> float | None:
         """The least that the variance ratio can plausibly be."""
         fading = self.evidence.fading
-        return None if fading is None else math.exp(min(fading.low(LIKELY), 50)) / (2 if self.drifting else 1)
+        if fading is None:
+            return None
+        # Far from their training rows all models flatten, and their differences with them.
+        forgiven = max(2, self.evidence.usual_narrowing**2) if self.drifting else 1
+        return math.exp(min(fading.low(LIKELY), 50)) / forgiven
+
+    def _wanders(self, errors: float) -> bool:
+        wandering = self.evidence.wandering
+        return wandering is not None and wandering.low(errors) > 0
 
     def _fades(self) -> str | None:
         fading, evidence = self._fading(), self.evidence
         if fading is None or evidence.fading is None:
             return None
+        if self.drifting and not self.unexpected and not len(evidence.crowd):
+            return None  # every member narrows on the test rows, and none is left to show that it need not
         needed = math.tanh(evidence.insight.low(LIKELY)) * math.sqrt(fading)
         leveraged = evidence.leverage.low(LIKELY) > self.bar.leverage and fading > self.bar.fading
         if not leveraged and (needed < self.bar.implied or fading < 1.5):
@@ -166,9 +170,16 @@ class Hearing:
         fading = self._fading()
         if fading is None and len(evidence.crowd) and math.tanh(evidence.insight.low(LIKELY)) > 0.98:
             return "There are no test predictions to show that so large a lead is real."
+        # A leak is the crowd's knowledge plus the label, so it moves in step with the crowd. A model that moves
+        # further has columns that the crowd's columns partly cancel, and gains from subtracting them honestly.
+        if evidence.following > 1.15:
+            return None
+        # A timid model, or a blend with a model that is not here, is the same on the test rows. A leak is not.
+        if evidence.fading and evidence.fading.low(1.5) < 0 and not self._wanders(1.5):
+            return None
         subtracted = (evidence.overlap * (1 - 1 / max(leverage, 1))) ** 2 / max(1 - evidence.overlap**2, 1e-4)
         # Two honest fits of one model, a step apart, have leverage too, but their difference does not fade.
-        alone = self.bar is FULL or fading is None or fading > 1.15
+        alone = evidence.overlap > FAR_BETTER if fading is None else self.bar is FULL or fading > 1.15
         marked = leverage > 1.1 and subtracted > self.bar.subtracted
         if not marked and not (alone and leverage > 1.5 * self.bar.leverage):
             return None
@@ -184,7 +195,7 @@ class Hearing:
         return f"They never give the true class less than {least:.2f}, though many rows come right up to that."
 
     def _echoes(self) -> str | None:
-        """A regression that counts each row among its own neighbours leaves no other trace without labels."""
+        """A regression that counts each row among its own neighbours leaves little other trace without labels."""
         evidence = self.evidence
         if not self.unexpected or self.bar is not FULL or evidence.sample.truth.task != "regression":
             return None
@@ -193,9 +204,21 @@ class Hearing:
         notable = (overlap > 0.25 and evidence.leverage.low(1) > 1) or (overlap > 0.08 and evidence.echo > 0.14)
         if not notable or evidence.overlap > FAR_BETTER or evidence.total_weight > 1.2:
             return None
+        # Private features or extra rows echo the error as well. Such a model is as near the others on the test rows
+        # as out of fold, where a row's own label steadies a noisy one. Without test rows, only the best is spared.
+        if self.drifting:
+            return None
+        if evidence.wandering is None:
+            sign = None if evidence.is_best else "score no better than they do"
+        elif evidence.leverage.low(LIKELY) > 1 and (self._fading() or 0) > self.bar.fading:
+            sign = "differ less from them on the test rows"
+        else:
+            sign = "stray further from them on the test rows" if self._wanders(LIKELY) else None
+        if sign is None:
+            return None
         return (
             f"They follow {evidence.echo:.0%} of each row's error, which {len(evidence.crowd)} other models "
-            "cannot predict, yet show no sign of a new source of information."
+            f"cannot predict, yet {sign}."
         )
 
     def _fails_in_public(self) -> bool:
@@ -203,6 +226,12 @@ class Hearing:
         assert evidence.public_insight is not None
         gap = evidence.insight - evidence.public_insight
         if evidence.insight.low(SURE) < 0 or gap.low(3.5) < 0:
+            return False
+        # The public rows may simply be harder: noisier, or without a feature that the models rely on.
+        if self.others_fail_in_public or evidence.public_loss.low(LIKELY) < 0:
+            return False
+        # On rows of another kind, any one model may fail. Only a leak also stops differing from the others.
+        if self.drifting and not (len(evidence.crowd) and (self._fading() or 0) > 1):
             return False
         # Averaging the folds improves the crowd too, which narrows an honest lead without hurting the leader.
         if evidence.public_insight.high(1) > evidence.insight.value / 3:
