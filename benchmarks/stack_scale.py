@@ -2,7 +2,8 @@
 
     python -m benchmarks.stack_scale
 
-Added memory is the rise in the process's peak resident size from just before the call, summary included.
+Added memory is the process's peak resident size, less its size at the start and the input's. So it counts the
+summary, and at least what making the input took besides.
 """
 
 import resource
@@ -24,6 +25,7 @@ CASES: list[tuple[Effort, Task, int, int, int]] = [
     ("quick", "binary", 1_000_000, 200, 2),
     ("quick", "binary", 20_000, 1_000, 2),
     ("quick", "multiclass", 20_000, 20, 100),
+    ("quick", "multiclass", 200_000, 20, 100),
     ("full", "binary", 50_000, 20, 2),
 ]
 
@@ -34,14 +36,17 @@ def peak_gigabytes() -> float:
 
 def measure(case: tuple[Effort, Task, int, int, int]) -> list[Any]:
     effort, task, rows, count, classes = case
+    before = peak_gigabytes()
     members, y, folds = made_up_members(task, rows, count, classes)
-    before, start = peak_gigabytes(), time.perf_counter()
+    start = time.perf_counter()
     result = stack(members, y, folds, task=task, effort=effort)
     seconds = time.perf_counter() - start
     result.summary()
-    return [effort, task, f"{rows:,}", count, classes or "", seconds, peak_gigabytes() - before]
+    size = sum(values.nbytes for values in members.values()) / 1e9
+    return [effort, task, f"{rows:,}", count, classes or "", seconds, size, peak_gigabytes() - before - size]
 
 
 if __name__ == "__main__":
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        print_table(["Effort", "Task", "Rows", "Members", "Classes", "Seconds", "Added (GB)"], pool.map(measure, CASES))
+        header = ["Effort", "Task", "Rows", "Members", "Classes", "Seconds", "Input (GB)", "Added (GB)"]
+        print_table(header, pool.map(measure, CASES))

@@ -1,4 +1,4 @@
-"""A whole `quick` refit, screen and contributions included, beside AutoGluon's EnsembleSelection.
+"""A whole `quick` refit, with the screen, contributions and `summary()`, beside AutoGluon's EnsembleSelection.
 
     python -m benchmarks.stack_speed --peers PYTHON
 
@@ -36,11 +36,11 @@ def measure(case: tuple[Task, str, int, int, int, int], peers: Path | None, all_
     for _ in range(4):
         start = time.perf_counter()
         result = stack(members, y, folds, task=task, metric=metric, effort="quick")
+        result.summary()
         times.append(time.perf_counter() - start)
-    own, start = float(np.median(times[1:])), time.perf_counter()
-    result.summary()
+    own = float(np.median(times[1:]))
     shape = f"{rows:,} x {count}" + (f" x {classes}" if task == "multiclass" else "")
-    row = [metric, shape, len(result.held), own, time.perf_counter() - start]
+    row = [metric, shape, len(result.held), own]
     if peers is None:
         return [*row, "", "", ""]
     rounds = ROUNDS if all_rounds else rounds
@@ -57,7 +57,7 @@ def main() -> None:
     parser.add_argument("--only", help="one metric")
     options = parser.parse_args()
     cases = [case for case in CASES if options.only in (None, case[1])]
-    header = ["Metric", "Shape", "Held", "quick (s)", "summary() (s)", "Peer (s)", "Peer rounds timed", "Speed-up"]
+    header = ["Metric", "Shape", "Held", "quick (s)", "Peer (s)", "Peer rounds timed", "Speed-up"]
     print_table(header, (measure(case, options.peers, options.all_rounds) for case in cases))
 
 

@@ -15,7 +15,9 @@ def made_up_members(task: Task, rows: int, count: int, classes: int = 0) -> tupl
     """Members whose errors are shared within a few families, with their labels and five shuffled folds."""
     random = np.random.default_rng(0)
     shape = (rows, classes) if task == "multiclass" else (rows,)
-    signal, shared = 1.5 * random.normal(size=shape), random.normal(size=(FAMILIES, *shape))
+    signal = 1.5 * random.normal(size=shape)
+    # In float32, so that making the members takes less memory than stacking them.
+    shared = [random.normal(size=shape).astype(np.float32) for _ in range(FAMILIES)]
     members = {}
     for index in range(count):
         errors = 0.5 * shared[index % FAMILIES] + random.uniform(0.2, 0.8) * random.normal(size=shape)

@@ -1,10 +1,12 @@
 """The top of a stack: blend the learners, or publish a simpler one, and decide labels."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
 
+from .comparison import paired_difference
 from .decisions import Decision
 from .metrics import Metric
 from .newton import dispersion, objective_for
@@ -18,6 +20,7 @@ DOUBT = 0.05  # the standard deviation of a weight around its prior
 NEWTON_STEPS = 2
 SWEEPS = 40
 NEGLIGIBLE = 1e-3
+TIE = 1e-7  # of a loss: rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,7 @@ class Roles:
     prior: Array  # weights that sum to 1
     pivot: int  # the learner that the others correct; its weight alone may be negative
     simple: list[int]  # those published alone where they score as well, simplest first
+    arbitrary: tuple[int, ...] = ()  # those among them that pick one of equal members, and so must win beyond chance
 
 
 @dataclass(eq=False)
@@ -46,7 +50,12 @@ class Blend(Stored):
         alone = np.eye(panel.n_members)
         candidates = [*(cls(alone[index], index) for index in roles.simple), cls(_weights(panel, metric, roles))]
         losses = np.nan_to_num([candidate._tune(panel, metric) for candidate in candidates])
-        return candidates[int(np.argmax(losses <= losses.min() + 1e-7 * abs(losses.min())))]
+        for at, candidate in enumerate(candidates):
+            if candidate.simpler in roles.arbitrary and losses[at] <= losses[-1] + TIE * abs(losses[-1]):
+                own, blended = (blend.decide(blend.apply(panel)) for blend in (candidate, candidates[-1]))
+                if paired_difference(metric, panel.y, own, blended).within_noise:
+                    losses[at] = np.inf
+        return candidates[int(np.argmax(losses <= losses.min() + TIE * abs(losses.min())))]
 
     def retuned(self, panel: Panel, metric: Metric) -> Self:
         """The same weights, with the decision that the rows of `panel` give. There may be none."""
@@ -61,15 +70,18 @@ class Blend(Stored):
         return metric.loss(panel.y, self.decide(predictions))
 
     def apply(self, panel: Panel) -> Array:
+        return panel.predict(self._apply)
+
+    def _apply(self, panel: Panel) -> Array:
         weights = self.weights[: panel.n_members]
         if np.count_nonzero(weights) == 1:
             return panel.member(int(weights.argmax()))
-        if panel.space.task == "regression" and not panel.space.logarithmic:
+        if panel.space.is_affine:
             return panel.average(weights)
         links = (
             weights[index] * panel.space.link(panel.member(index), index) for index in np.flatnonzero(weights).tolist()
         )
-        return panel.space.unlink(np.sum(list(links), axis=0))
+        return panel.space.unlink(reduce(np.add, links))
 
     def decide(self, predictions: Array) -> Array:
         return predictions if self.decision is None else self.decision.apply(predictions)

@@ -9,6 +9,7 @@ import numpy as np
 from .objectives import sigmoid, softmax
 from .space import FLOOR, evenly
 from .storage import Stored
+from .threads import map_in_threads
 from .truth import Array, Truth
 
 SAMPLE_ROWS = 2_000
@@ -122,9 +123,9 @@ def _without_absurd_values(members: Sequence[Array], rows: Array, y: Array) -> C
     sample, lowest, highest = evenly(rows, SAMPLE_ROWS), y.min(), y.max()
     centre, tail = np.median(y[sample]), len(sample) // 20
     repaired, counts = list(members), np.zeros(len(members), int)
-    for index, values in enumerate(members):
-        if not _outside(values, *_with_room(lowest, highest)):
-            continue
+    room, cells = _with_room(lowest, highest), len(members) * len(y)
+    for index in np.flatnonzero(map_in_threads(lambda values: _outside(values, *room), members, cells)):
+        values = members[index]
         # A member on a scale of its own is judged on that scale.
         own = np.sort(values[sample])
         low, high = _with_room(min(own[tail], lowest), max(own[-1 - tail], highest))

@@ -75,6 +75,14 @@ def noisier_versions(equations: NormalEquations) -> Array:
     return sources
 
 
+def has_equal(equations: NormalEquations, member: int) -> bool:
+    """Whether the rows cannot tell `member` from some other one that is no mere copy of it."""
+    novel, evidence = _beside_each_other(equations)
+    # Half the gap between their weights, in standard errors, is the paired test of their losses.
+    tied = np.abs(evidence[member] - evidence[:, member]) / 2 < USEFUL
+    return bool((tied & (novel[:, member] > negligible(equations)) & (equations.moments > 0)).any())
+
+
 def _beside_each_other(equations: NormalEquations) -> tuple[Array, Array]:
     """At [a, b]: the sum of squares of a that b leaves, and a's weight beside b in standard errors."""
     slopes = equations.gram / equations.squares

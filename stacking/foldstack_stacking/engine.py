@@ -10,7 +10,7 @@ from .conditioning import condition
 from .contributions import credit_members
 from .copies import exact_copies
 from .learners.base import Learner
-from .levels import Level, Top, fit_best_top, fit_levels, make_panel
+from .levels import Level, Top, arbitrary_picks, fit_best_top, fit_levels, make_panel
 from .metrics import get_metric
 from .model import FittedStack, learners_in_use
 from .outliers import OutlierLimits
@@ -145,7 +145,7 @@ def fit_stack(
     conditioned = condition(truth, [oof[name] for name in names], schedule.rows, tests)
     panel = make_panel(truth, conditioned.members, schedule, encoder.transform(frame) if encoder else None)
     fitted, outputs = fit_levels(truth, panel, schedule, plan)
-    top = fit_best_top(truth, schedule.validated(), fitted, outputs)
+    top = fit_best_top(truth, schedule.validated(), fitted, outputs, arbitrary_picks(panel, fitted[0].learners))
     model = FittedStack(
         truth.task,
         metric.name,

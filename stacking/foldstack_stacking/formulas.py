@@ -11,7 +11,8 @@ EPSILON = float(np.finfo(np.float64).eps)
 
 
 def squared_errors(y: Array, predictions: Array) -> Array:
-    return np.square(predictions - y)
+    errors = np.subtract(predictions, y, dtype=np.float64)
+    return np.square(errors, out=errors)
 
 
 def absolute_errors(y: Array, predictions: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from .checks import check_predictions
 from .metrics import DEFAULT_METRIC, get_metric
 from .problems import Problem, Refusal
 from .schedule import scored_rows
+from .threads import map_in_threads
 from .truth import TASKS, Array, Predictions, Task, Truth
 
 if TYPE_CHECKING:
@@ -112,15 +114,24 @@ def read_members(
     rows: int | None = None,
 ) -> dict[str, Array]:
     """Canonical arrays of one length, each as `check` returns it for its name. Every member's faults are told."""
+    tail = (n_classes,) if task == "multiclass" else ()
     arrays: dict[str, Array] = {}
     problems: list[Problem] = []
     for name, values in members.items():
         try:
-            array = _read_member(name, values, rows, (n_classes,) if task == "multiclass" else (), task)
-            rows = len(array)
-            arrays[name] = check(array, repr(name))
+            arrays[name] = _read_member(name, values, rows, tail, task)
+            rows = len(arrays[name])
         except Refusal as refusal:
             problems += refusal.problems
+
+    def faults(name: str) -> tuple[Problem, ...]:
+        try:
+            arrays[name] = check(arrays[name], repr(name))
+        except Refusal as refusal:
+            return refusal.problems
+        return ()
+
+    problems += chain(*map_in_threads(faults, list(arrays), sum(array.size for array in arrays.values())))
     if problems:
         raise Refusal(problems)
     return arrays

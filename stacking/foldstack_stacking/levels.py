@@ -7,17 +7,22 @@ from functools import partial
 import numpy as np
 
 from .blend import Blend, Roles
+from .copies import has_equal
 from .learners.base import Learner
 from .learners.corrector import Corrector
 from .learners.linear import Linear
 from .learners.registry import QUICK, SIMPLE
 from .metrics import get_metric
+from .newton import fit_linear
 from .panel import Panel, Sheet
+from .regression import NormalEquations
 from .schedule import Schedule
 from .space import Space
 from .storage import Stored
 from .threads import fit_in_threads
 from .truth import Array, Truth
+
+MOSTLY = 0.8  # of a learner's weight: with this much on one member, it has picked that member
 
 
 @dataclass(eq=False)
@@ -57,13 +62,13 @@ def fit_level(
 
     A fold with nothing to train on takes its predictions from `untrained`.
     """
-    outputs = [np.full(panel.sheet.members[0].shape, np.nan) for _ in learners]
+    outputs = [np.full(panel.sheet.members[0].shape, np.nan, panel.sheet.output_type) for _ in learners]
     correctors = [learner for learner in learners if isinstance(learner, Corrector)]
     for learner, output in zip(learners, outputs, strict=True):
         if learner not in correctors:  # the others are quick, and their folds start from this fit
             learner.learn(panel)
         if not learner.learns:
-            output[panel.rows] = learner.apply(panel)
+            _predict_into(output, learner, panel)
 
     def predict_fold(train: list[int], valid: list[int]) -> None:
         training, validation = panel.part(train), panel.part(valid)
@@ -71,7 +76,7 @@ def fit_level(
             if learner.learns and train:
                 # In time order, even a starting point must not come from later rows.
                 fitted = replace(learner).learn(training) if schedule.ordered else learner.refit(training)
-                output[validation.rows] = fitted.apply(validation)
+                _predict_into(output, fitted, validation)
             elif learner.learns and untrained is not None:
                 output[validation.rows] = untrained[validation.rows]
 
@@ -79,6 +84,11 @@ def fit_level(
     fits += [partial(corrector.learn, panel) for corrector in correctors]
     fit_in_threads(lambda fit: fit(), fits)
     return Level(panel.space, learners), outputs
+
+
+def _predict_into(output: Array, learner: Learner, panel: Panel) -> None:
+    for part in panel.small_parts():
+        output[part.rows] = learner.apply(part)
 
 
 def fit_levels(
@@ -109,14 +119,30 @@ def _roles(learners: list[Learner], first_level: int | None = None) -> Roles:
     return Roles(prior, pivot, [index for index, kind in enumerate(kinds) if kind in SIMPLE])
 
 
-def fit_best_top(truth: Truth, schedule: Schedule, levels: list[Level], outputs: list[Array]) -> Top:
+def arbitrary_picks(panel: Panel, learners: list[Learner]) -> tuple[int, ...]:
+    """The simple learners that lean on one member where another is as good.
+
+    Of two equal models the mean is the better bet, and which of them looks best is luck.
+    """
+    linear = next((learner for learner in learners if type(learner) is Linear), None)
+    weights = {at: learner.member_weights() for at, learner in enumerate(learners) if type(learner) in SIMPLE}
+    picks = {at: int(own.argmax()) for at, own in weights.items() if own is not None and own.max() >= MOSTLY}
+    if linear is None or not picks:
+        return ()
+    equations = NormalEquations.of(fit_linear(panel, linear.scorer), panel)
+    return tuple(at for at, member in picks.items() if has_equal(equations, member))
+
+
+def fit_best_top(
+    truth: Truth, schedule: Schedule, levels: list[Level], outputs: list[Array], arbitrary: tuple[int, ...]
+) -> Top:
     """The blend of all learners, or of the quick ones if that validates better: more effort never scores worse."""
     learners = [learner for level in levels for learner in level.learners]
-    top = fit_top(truth, outputs, schedule, _roles(learners, len(levels[0].learners)))
+    top = fit_top(truth, outputs, schedule, replace(_roles(learners, len(levels[0].learners)), arbitrary=arbitrary))
     count = len(QUICK)
     if len(learners) <= count or tuple(map(type, learners[:count])) != QUICK:
         return top
-    quick = fit_top(truth, outputs[:count], schedule, _roles(learners[:count]))
+    quick = fit_top(truth, outputs[:count], schedule, replace(_roles(learners[:count]), arbitrary=arbitrary))
     as_loss = get_metric(truth.metric).as_loss
     if as_loss(top.score) < as_loss(quick.score):
         return top
@@ -139,8 +165,10 @@ def fit_top(truth: Truth, outputs: Sequence[Array], schedule: Schedule, roles: R
             blend = published.retuned(panel.part(train), metric)
         else:
             blend = Blend.fit(panel.part(train), metric, roles) if train else Blend.untrained(roles, metric)
-        validation = panel.part(valid)
-        predictions[validation.rows] = predicted = blend.apply(validation)
-        decisions[validation.rows] = blend.decide(predicted)
+        for part in panel.part(valid).small_parts():
+            predictions[part.rows] = predicted = blend.apply(part)
+            if decisions is not predictions:
+                decisions[part.rows] = blend.decide(predicted)
     rows = np.flatnonzero(schedule.fold_of_rows(len(truth.y)) >= 0)
-    return Top(panel.space, published, predictions, decisions, metric.score(truth.y[rows], decisions[rows]))
+    score = metric.score(truth.y[rows], decisions if len(rows) == len(decisions) else decisions[rows])
+    return Top(panel.space, published, predictions, decisions, score)

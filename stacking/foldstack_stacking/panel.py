@@ -15,6 +15,9 @@ from .truth import Array
 T = TypeVar("T")
 
 CHUNK_CELLS = 1 << 20
+PART_CELLS = 1 << 21  # a prediction of more cells is made a block at a time, which bounds its temporaries
+LEAN_BYTES = 1 << 28  # deviations smaller than this are always kept
+WORKING_BYTES = 96  # per cell of one member: the learners' outputs, the blend's and their temporaries
 
 
 @dataclass(eq=False)
@@ -29,14 +32,31 @@ class Sheet:
     features: Array | None = None
     memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
-    def link(self, member: int) -> Array:
-        return self.space.link(self.members[member].take(self.rows, axis=0, mode="clip"), member)
+    def link(self, member: int, span: slice) -> Array:
+        return self.space.link(self.members[member].take(self.rows[span], axis=0, mode="clip"), member)
+
+    @cached_property
+    def is_lean(self) -> bool:
+        """Whether keeping `deviations` would make a refit of many classes add more memory than its input takes."""
+        first, count = self.members[0], len(self.members)
+        is_large = first.ndim > 1 and 4 * count * len(self.rows) * first[0].size > LEAN_BYTES
+        return is_large and 4 * count + WORKING_BYTES > sum(member.itemsize for member in self.members)
+
+    @property
+    def output_type(self) -> type:
+        """Learners' predictions are as precise as the members', or more so where memory is no concern."""
+        return np.float32 if self.is_lean and all(member.itemsize == 4 for member in self.members) else np.float64
 
     @cached_property
     def anchor(self) -> Array:
         """The mean margin of the most central members."""
-        total = sum(self.link(member).astype(np.float64, copy=False) for member in self.space.anchors)
-        return np.asarray(total) / len(self.space.anchors)
+        total = np.zeros((len(self.rows), *self.members[0].shape[1:]))
+        step = max(1, PART_CELLS // self.members[0][0].size)
+        for span in (slice(start, start + step) for start in range(0, len(total), step)):
+            for member in self.space.anchors:
+                total[span] += self.link(member, span)
+        total /= len(self.space.anchors)
+        return total
 
     @cached_property
     def deviations(self) -> Array:
@@ -45,10 +65,38 @@ class Sheet:
         This is the one large array of a refit. Subtracting first is what lets float32 tell apart
         members that correlate at 0.999.
         """
-        deviations = np.empty((len(self.members), *self.anchor.shape), np.float32)
+        if self.space.is_affine and 2 * len(self.rows) > len(self.members[0]):
+            return self._affine_deviations()
+        return self._deviations(slice(None))
+
+    @property
+    def has_deviations(self) -> bool:
+        return "deviations" in vars(self)
+
+    def deviations_of(self, span: slice) -> Array:
+        """A lean sheet works them out anew each time."""
+        return self._deviations(span) if self.is_lean and not self.has_deviations else self.deviations[:, span]
+
+    def _deviations(self, span: slice) -> Array:
+        anchor = self.anchor[span]
+        deviations = np.empty((len(self.members), *anchor.shape), np.float32)
 
         def fill(member: int) -> None:
-            np.subtract(self.link(member), self.anchor, out=deviations[member], casting="same_kind")
+            np.subtract(self.link(member, span), anchor, out=deviations[member], casting="same_kind")
+
+        map_in_threads(fill, range(len(deviations)), deviations.size if len(anchor) > self.chunk_rows else 0)
+        return deviations
+
+    def _affine_deviations(self) -> Array:
+        """Twice as fast: members are read straight through, and only float32 differences are put in order."""
+        anchor = np.zeros(len(self.members[0]))
+        anchor[self.rows] = self.space.unlink(self.anchor)
+        deviations = np.empty((len(self.members), len(self.rows)), np.float32)
+
+        def fill(member: int) -> None:
+            gaps = np.subtract(self.members[member], anchor, out=np.empty(len(anchor), np.float32), casting="same_kind")
+            gaps.take(self.rows, mode="clip", out=deviations[member])
+            deviations[member] *= np.float32(1 / self.space.scale)
 
         map_in_threads(fill, range(len(deviations)), deviations.size)
         return deviations
@@ -69,20 +117,19 @@ class Sheet:
 
     def furthest_rows(self, count: int) -> Array:
         """For each member about `count` rows where it is furthest from the anchor, and the anchor's own ends."""
-        step = min(self.chunk_rows, -(-len(self.rows) // (2 * count)))
         width, places, sizes = self.members[0][0].size, [], []
-        for start in range(0, len(self.rows), step):
-            cells = self.deviations[:, start : start + step].reshape(len(self.members), -1)
-            ends = np.column_stack([cells.argmax(axis=1), cells.argmin(axis=1)])
-            places.append(start + ends // width)
-            sizes.append(np.abs(np.take_along_axis(cells, ends, axis=1)))
-        furthest = np.take_along_axis(np.hstack(places), np.argsort(np.hstack(sizes))[:, -count:], axis=1)
+        for span in (span for block in range(len(self.edges) - 1) for span in self.chunks(block)):
+            cells = np.abs(self.deviations_of(span)).reshape(len(self.members), -1)
+            furthest = cells.argmax(axis=1)
+            places.append(span.start + furthest // width)
+            sizes.append(cells[np.arange(len(cells)), furthest])
+        furthest = np.take_along_axis(np.array(places), np.argsort(sizes, axis=0)[-count:], axis=0)
         by_row, last = self.anchor.reshape(len(self.rows), -1), min(count, len(self.rows)) - 1
         outer = [np.argpartition(side, last)[:count] for side in (by_row.min(axis=1), -by_row.max(axis=1))]
-        return self.rows[np.union1d(furthest, outer)]
+        return self.rows[np.union1d(furthest, np.ravel(outer))]
 
-    def margin(self, span: slice, weights: Array) -> Array:
-        deviations = self.deviations[:, span]
+    def margin(self, span: slice, deviations: Array, weights: Array) -> Array:
+        """`deviations` are those of `span`."""
         mixed = weights.astype(np.float32) @ deviations.reshape(len(weights), -1)
         return weights.sum() * self.anchor[span] + mixed.reshape(deviations.shape[1:])
 
@@ -107,6 +154,22 @@ class Panel:
 
     def part(self, blocks: Iterable[int]) -> "Panel":
         return Panel(self.sheet, tuple(blocks))
+
+    def chunks(self) -> Iterator[slice]:
+        return (span for block in self.blocks for span in self.sheet.chunks(block))
+
+    def small_parts(self) -> list["Panel"]:
+        return [self] if len(self) * self.width <= PART_CELLS else [self.part([block]) for block in self.blocks]
+
+    def predict(self, apply: Callable[["Panel"], Array]) -> Array:
+        """What `apply` gives for these rows, with the temporaries of a small part of them."""
+        parts = self.small_parts()
+        if len(parts) == 1:
+            return apply(self)
+        predictions = np.empty((len(self), *self.sheet.members[0].shape[1:]))
+        for part, end in zip(parts, np.cumsum([len(part) for part in parts]), strict=True):
+            predictions[end - len(part) : end] = apply(part)
+        return predictions
 
     def _select(self, rows: Array) -> "Panel":
         return Panel.whole(replace(self.sheet, rows=rows, edges=np.array([0, len(rows)])))
@@ -181,16 +244,19 @@ class Panel:
 
     def links(self, members: Array) -> Array:
         """Some members' margins in float32, shaped (members, rows[, classes])."""
-        links = np.concatenate([self.sheet.deviations[members, span] for span in self.spans], axis=1)
+        links = np.concatenate([self.sheet.deviations_of(span)[members] for span in self.spans], axis=1)
         links += self.gather(self.sheet.anchor)
         return links
 
     def margin(self, weights: Array) -> Array:
-        return np.concatenate([self.sheet.margin(span, weights) for span in self.spans])
+        sheet = self.sheet
+        return np.concatenate([sheet.margin(span, sheet.deviations_of(span), weights) for span in self.chunks()])
 
     def average(self, weights: Array) -> Array:
-        """The weighted sum of the predictions themselves, in full precision."""
+        """The weighted sum of the predictions themselves, with weights that sum to 1."""
         members, used = self.sheet.members, np.flatnonzero(weights).tolist()
+        if len(used) > 1 and self.space.is_affine and self.sheet.has_deviations:
+            return self.space.unlink(self.margin(weights))
         if 2 * len(self) < len(members[0]):
             return sum(
                 (weights[index] * self.member(index) for index in used[1:]),

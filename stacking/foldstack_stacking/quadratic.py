@@ -64,17 +64,20 @@ def expand(panel: Panel, objective: Objective, point: Array) -> list[Quadratic]:
 
 def slope(panel: Panel, objective: Objective, point: Array) -> tuple[float, Array]:
     """The loss and its gradient, which cost a fraction of the Hessian."""
-    chunks = (span for block in panel.blocks for span in panel.sheet.chunks(block))
-    losses, gradients, _ = zip(*(_first_order(panel.sheet, span, objective, point) for span in chunks), strict=True)
+    sheet = panel.sheet
+    parts = (_first_order(sheet, span, sheet.deviations_of(span), objective, point)[:2] for span in panel.chunks())
+    losses, gradients = zip(*parts, strict=True)
     return sum(losses), np.sum(gradients, axis=0)
 
 
-def _first_order(sheet: Sheet, span: slice, objective: Objective, point: Array) -> tuple[float, Array, Array]:
+def _first_order(
+    sheet: Sheet, span: slice, deviations: Array, objective: Objective, point: Array
+) -> tuple[float, Array, Array]:
     count = len(sheet.members)
-    margin = sheet.margin(span, point[:count]) + point[count:]
+    margin = sheet.margin(span, deviations, point[:count]) + point[count:]
     loss, slopes, curvature = objective.evaluate(margin, sheet.target[span])
     along_anchor = np.vdot(sheet.anchor[span], slopes)
-    by_member = sheet.deviations[:, span].reshape(count, -1) @ slopes.ravel().astype(np.float32)
+    by_member = deviations.reshape(count, -1) @ slopes.ravel().astype(np.float32)
     return loss, np.append(by_member.astype(np.float64) + along_anchor, slopes.sum(axis=0)), curvature
 
 
@@ -87,8 +90,8 @@ def _expand_block(sheet: Sheet, block: int, objective: Objective, point: Array) 
 
 
 def _expand_span(sheet: Sheet, span: slice, objective: Objective, point: Array) -> Quadratic:
-    loss, gradient, curvature = _first_order(sheet, span, objective, point)
-    deviations, anchor, count = sheet.deviations[:, span], sheet.anchor[span], len(sheet.members)
+    deviations, anchor, count = sheet.deviations_of(span), sheet.anchor[span], len(sheet.members)
+    loss, gradient, curvature = _first_order(sheet, span, deviations, objective, point)
     if curvature.ndim == 1:
         root = np.sqrt(curvature)
         scaled = deviations if isinstance(objective, Squared) else deviations * root.astype(np.float32)

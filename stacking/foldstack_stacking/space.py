@@ -49,6 +49,11 @@ class Space(Stored):
             space.scale = float(np.median(links.std(axis=0))) or float(links.std()) or 1.0
         return space
 
+    @property
+    def is_affine(self) -> bool:
+        """Whether a mean of margins is the margin of the mean."""
+        return self.task == "regression" and not self.logarithmic
+
     def link(self, values: Array, member: int | None = None) -> Array:
         if self.task == "regression":
             margin = np.subtract(formulas.log_values(values) if self.logarithmic else values, self.centre, dtype=float)

@@ -1,26 +1,32 @@
 """Describes a fitted stack for pages and reports."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .comparison import PairedTest
+from .comparison import PairedTest, margin_of_error
 from .contributions import Credit
 from .decisions import best_constant_label
 from .learners.averages import Mean
 from .levels import Top
 from .metrics import Metric, constant_prediction, get_metric
 from .model import FittedStack, split_by_level
+from .panel import PART_CELLS
 from .schedule import Schedule
 from .scoring import decide_oof, score_folds
 from .space import evenly
+from .threads import map_in_threads
 from .truth import Array, Truth
 
 MAX_CORRELATED = 60
-CORRELATION_CELLS = 10_000_000
+CORRELATION_CELLS = 500_000
+MIN_CORRELATED_CELLS = 5_000  # per member: a correlation of 0.9 is then known to within 0.005
+ROUGH_ROWS = 5_000
+ROUGH_SAFETY = 3  # a difference of this many rough margins is beyond noise, however rough they are
 # Where there is little to learn, a member that is lucky in one fold is chosen for the others, and the other way round.
 # Each coincidence then counts twice, which doubles the variance of a cross-validated score.
 SHARED_LUCK = math.sqrt(2)
@@ -105,10 +111,45 @@ class Summary:
     def _score(self, predictions: Array) -> float:
         return self.metric.score(self.test.y, self._decided(predictions))
 
+    @property
+    def _cells(self) -> int:
+        """The work of scoring the members, where threads may share it: each holds a copy of one member."""
+        size = self.conditioned[0].size
+        return size * len(self.conditioned) if size <= PART_CELLS else 0
+
+    @cached_property
+    def rough_rows(self) -> Array:
+        """Among the compared rows. A sample would hide how much the rows of a group move together."""
+        return evenly(np.arange(len(self.rows)), ROUGH_ROWS if self.truth.groups is None else len(self.rows))
+
+    @cached_property
+    def rough_test(self) -> PairedTest:
+        is_all = len(self.rough_rows) == len(self.rows)
+        return self.test if is_all else PairedTest(self.metric, self.test.y[self.rough_rows])
+
+    def _member_score(self, name: str) -> tuple[float, Array]:
+        """The score, and the terms of its noise on a sample of the rows."""
+        decided = self._decided(self.members[name])
+        return self.metric.score(self.test.y, decided), self.rough_test.measure(decided[self.rough_rows])[1]
+
+    def _within_noise(self, name: str, score: float, rough: Array, champion: tuple[float, Array]) -> bool:
+        """Only a close call needs the paired test on all rows."""
+        gap, margin = abs(score - champion[0]), margin_of_error(rough)
+        if self.rough_test is self.test or not gap:
+            return not gap > margin
+        if 0 < ROUGH_SAFETY * margin * math.sqrt(len(self.rough_rows) / len(self.rows)) < gap:
+            return False
+        return self.test.difference(self.test.measure(self._decided(self.members[name])), champion).within_noise
+
     def as_dict(self) -> dict[str, Any]:
-        measured = [self.test.measure(self._decided(self.members[name])) for name in self.model.members]
-        leader = min(range(len(measured)), key=lambda index: self.metric.as_loss(measured[index][0]))
-        best, champion = self.model.members[leader], measured[leader]
+        scores, rough = zip(*map_in_threads(self._member_score, self.model.members, self._cells), strict=True)
+        leader = min(range(len(scores)), key=lambda index: self.metric.as_loss(scores[index]))
+        best = self.model.members[leader]
+        champion = self.test.measure(self._decided(self.members[best]))
+        near_best = [
+            self._within_noise(name, score, terms - rough[leader], champion)
+            for name, score, terms in zip(self.model.members, scores, rough, strict=True)
+        ]
         own = self.test.measure(self._on_rows(self.top.decisions))
         constant = self.test.measure(self._constant())
         folds = score_folds(self.metric, self.truth.y, self.top.decisions, self.fold)
@@ -142,7 +183,7 @@ class Summary:
                 "levels": self._levels(),
                 "passthrough": passthrough.columns if passthrough else [],
                 "loss_without_unit": self.credit.unit,
-                **self._members(measured, champion),
+                **self._members(scores, near_best),
             }
         )
 
@@ -192,7 +233,7 @@ class Summary:
             for level in self.model.levels
         ]
 
-    def _members(self, measured: list[tuple[float, Array]], champion: tuple[float, Array]) -> dict[str, Any]:
+    def _members(self, scores: Sequence[float], near_best: list[bool]) -> dict[str, Any]:
         names, weights, credit = list(self.members), member_weights(self.model), self.credit
         correlations = self._correlations()
         others = np.where(np.eye(len(names), dtype=bool), -np.inf, correlations)
@@ -204,7 +245,7 @@ class Summary:
             entries.append(
                 {
                     "name": name,
-                    "cv_score": measured[index][0],
+                    "cv_score": scores[index],
                     "weight": weights[index] if self.model.members[index] == name else 0.0,
                     "share": credit.shares[index] if original == name else 0.0,
                     "loss_without": float(loss),
@@ -213,17 +254,19 @@ class Summary:
                     "neighbour": names[neighbour] if len(names) > 1 else None,
                     "neighbour_correlation": others[position, neighbour],
                     "diversity": 1 - np.delete(correlations[position], position).mean() if len(names) > 1 else None,
-                    "within_noise_of_best": self.test.difference(measured[index], champion).within_noise,
+                    "within_noise_of_best": near_best[index],
                 }
             )
         leading = np.sort(np.argsort([-entry["share"] for entry in entries], kind="stable")[:MAX_CORRELATED])
-        matrix = correlations[np.ix_(leading, leading)].round(5).tolist()
+        matrix = np.nan_to_num(correlations[np.ix_(leading, leading)]).round(5)
         return {"members": entries, "correlations": {"names": [names[i] for i in leading], "matrix": matrix}}
 
     def _correlations(self) -> Array:
         """Correlations of the members' residuals, on a sample of rows where they are many."""
         width = self.conditioned[0][0].size
-        rows = evenly(self.rows, max(200, CORRELATION_CELLS // (len(self.conditioned) * width)))
+        rows = evenly(
+            self.rows, max(200, max(MIN_CORRELATED_CELLS, CORRELATION_CELLS // len(self.conditioned)) // width)
+        )
         y = self.truth.y[rows]
         target = y if width == 1 else y[:, None] == np.arange(width)
         residuals = np.stack([(values[rows] - target).ravel() for values in self.conditioned], dtype=np.float64)
@@ -243,6 +286,8 @@ def _strict(value: Any) -> Any:
     """Plain Python values, with None for whatever is not finite."""
     if isinstance(value, dict):
         return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray):  # these are finite
+        return value.tolist()
     if isinstance(value, list):
         return [_strict(item) for item in value]
     value = value.item() if isinstance(value, np.generic) else value

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -20,6 +20,14 @@ def _cores() -> int:
     return int(cpu_count())
 
 
+@cache
+def _thread_pools() -> Any:
+    """Finding the loaded libraries is slow, and NumPy's, which is the one that matters, is loaded by now."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 def map_in_threads(work: Callable[[T], R], items: Iterable[T], cells: int) -> list[R]:
     """`cells` is the size of the whole job."""
     threads = min(MAX_THREADS, cells // CELLS_PER_THREAD)
@@ -31,7 +39,5 @@ def map_in_threads(work: Callable[[T], R], items: Iterable[T], cells: int) -> li
 
 def fit_in_threads(fit: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """For whole model fits. Each gets one BLAS thread, since several pools would only spin against each other."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1, "blas"):
+    with _thread_pools().limit(limits=1, user_api="blas"):
         return map_in_threads(fit, items, MAX_THREADS * CELLS_PER_THREAD)

@@ -125,3 +125,13 @@ def test_shares_are_never_negative_sum_to_one_and_skip_unused_members(task, memb
     assert sum(result.contributions.values()) == pytest.approx(1)
     # All goes to the published member, or to the one that it repeats.
     assert np.count_nonzero(list(result.contributions.values())) == 1
+
+
+def test_luck_seldom_gives_one_of_two_equal_models_everything():
+    least = []
+    for seed in range(20):
+        world = World("binary", "log_loss", 3000, "quick", seed)
+        oof = {name: sigmoid(world.model(error)) for name, error in (("a", 0.06), ("b", 0.06), ("c", 0.6))}
+        shares = stack(oof, world.y, np.arange(6000) % 5, task="binary", effort="quick", screen=False).contributions
+        least.append(min(shares["a"], shares["b"]))
+    assert sum(share < 0.3 for share in least) <= 3
