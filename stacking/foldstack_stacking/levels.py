@@ -14,7 +14,7 @@ from .learners.linear import Linear
 from .learners.registry import QUICK, SIMPLE
 from .metrics import get_metric
 from .newton import fit_linear
-from .panel import Panel, Sheet
+from .panel import PART_CELLS, Panel, Sheet
 from .regression import NormalEquations
 from .schedule import Schedule
 from .space import Space
@@ -160,7 +160,9 @@ def fit_top(truth: Truth, outputs: Sequence[Array], schedule: Schedule, roles: R
     published = Blend.fit(panel, metric, roles)
     predictions = np.full(outputs[0].shape, np.nan)
     decisions = predictions.copy() if metric.needs == "labels" else predictions
-    for train, valid in schedule.splits():
+
+    def predict_fold(split: tuple[list[int], list[int]]) -> None:
+        train, valid = split
         if published.simpler is not None:
             blend = published.retuned(panel.part(train), metric)
         else:
@@ -169,6 +171,9 @@ def fit_top(truth: Truth, outputs: Sequence[Array], schedule: Schedule, roles: R
             predictions[part.rows] = predicted = blend.apply(part)
             if decisions is not predictions:
                 decisions[part.rows] = blend.decide(predicted)
+
+    # Each fold holds its training rows' predictions, so with many classes they take turns.
+    fit_in_threads(predict_fold, schedule.splits(), predictions.size <= PART_CELLS)
     rows = np.flatnonzero(schedule.fold_of_rows(len(truth.y)) >= 0)
     score = metric.score(truth.y[rows], decisions if len(rows) == len(decisions) else decisions[rows])
     return Top(panel.space, published, predictions, decisions, score)

@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 CHUNK_CELLS = 1 << 20
 PART_CELLS = 1 << 21  # a prediction of more cells is made a block at a time, which bounds its temporaries
+FEW_MEMBERS = 4  # more are averaged sooner through the deviations than one by one
 LEAN_BYTES = 1 << 28  # deviations smaller than this are always kept
 WORKING_BYTES = 96  # per cell of one member: the learners' outputs, the blend's and their temporaries
 
@@ -255,7 +256,7 @@ class Panel:
     def average(self, weights: Array) -> Array:
         """The weighted sum of the predictions themselves, with weights that sum to 1."""
         members, used = self.sheet.members, np.flatnonzero(weights).tolist()
-        if len(used) > 1 and self.space.is_affine and self.sheet.has_deviations:
+        if len(used) > FEW_MEMBERS and self.space.is_affine and self.sheet.has_deviations:
             return self.space.unlink(self.margin(weights))
         if 2 * len(self) < len(members[0]):
             return sum(

@@ -59,15 +59,21 @@ class NormalEquations:
         return np.square(self.moments.clip(0)) / self.squares
 
     def non_negative_weights(self, ridge: Array | float = 0.0) -> Array:
-        from scipy.optimize import nnls
+        return non_negative_weights(self.gram, self.moments, ridge)
 
-        norms = np.sqrt(self.squares)
-        scaled = self.gram / np.outer(norms, norms) + np.diag(ridge / self.squares)
-        # Sums in float32 can leave the matrix slightly indefinite, which rules out a Cholesky factor.
-        values, vectors = np.linalg.eigh(scaled)
-        roots = np.sqrt(values.clip(1e-10))
-        target = vectors.T @ (self.moments / norms) / roots
-        return nnls(roots[:, None] * vectors.T, target, maxiter=30 * len(norms))[0] / norms
+
+def non_negative_weights(gram: Array, moments: Array, ridge: Array | float = 0.0) -> Array:
+    """Non-negative least squares from X'X and X'y."""
+    from scipy.optimize import nnls
+
+    squares = np.maximum(np.diag(gram), TINY)
+    norms = np.sqrt(squares)
+    scaled = gram / np.outer(norms, norms) + np.diag(ridge / squares)
+    # Sums in float32 can leave the matrix slightly indefinite, which rules out a Cholesky factor.
+    values, vectors = np.linalg.eigh(scaled)
+    roots = np.sqrt(values.clip(1e-10))
+    target = vectors.T @ (moments / norms) / roots
+    return nnls(roots[:, None] * vectors.T, target, maxiter=30 * len(norms))[0] / norms
 
 
 def _evenness(fit: LinearFit, panel: Panel) -> float:

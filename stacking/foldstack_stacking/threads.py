@@ -37,7 +37,7 @@ def map_in_threads(work: Callable[[T], R], items: Iterable[T], cells: int) -> li
         return list(pool.map(work, items))
 
 
-def fit_in_threads(fit: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def fit_in_threads(fit: Callable[[T], R], items: Iterable[T], side_by_side: bool = True) -> list[R]:
     """For whole model fits. Each gets one BLAS thread, since several pools would only spin against each other."""
     with _thread_pools().limit(limits=1, user_api="blas"):
-        return map_in_threads(fit, items, MAX_THREADS * CELLS_PER_THREAD)
+        return map_in_threads(fit, items, MAX_THREADS * CELLS_PER_THREAD if side_by_side else 0)

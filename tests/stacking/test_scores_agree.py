@@ -64,7 +64,10 @@ def test_the_best_single_model_is_the_best_once_thresholds_are_tuned():
 def test_the_headline_of_a_simple_method_is_that_methods_own_score():
     methods = set()
     for seed in range(30):
-        result = make_case("regression", rows=40, members=3, noise=0.3, seed=seed).stack()
+        case = make_case("regression", rows=40, members=3, noise=0.3, seed=seed)
+        for name in ("m1", "m2") if seed % 3 == 0 else ():
+            case.oof[name] += 3 * np.random.default_rng(seed).permutation(np.linspace(-1, 1, 40))
+        result = case.stack(test=None)
         summary = result.summary()
         methods.add(result.method)
         for learner in summary["levels"][0]:
