@@ -54,9 +54,12 @@ def test_a_zip_is_not_kept_beside_its_contents_nor_when_it_is_rejected(host, toy
     assert host.fetch(f"/submissions/{submission.pk}/files/oof") == toy.model(1)["oof"][1]
 
 
-def test_a_model_that_crashes_its_portion_fails_alone(host, toy, monkeypatch):
+@pytest.mark.parametrize("error", [ValueError, MemoryError])
+def test_a_model_that_crashes_its_portion_fails_alone(host, toy, monkeypatch, error):
     def read_or_crash(upload, read=judging._read):
-        return 1 / 0 if upload.name == "beta" else read(upload)
+        if upload.name == "beta":
+            raise error
+        return read(upload)
 
     monkeypatch.setattr(judging, "_read", read_or_crash)
     host.create(toy)

@@ -1,5 +1,6 @@
 """The jobs that read, score and screen an upload."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from foldstack_platform.competitions.data import load_labels, load_layout
@@ -63,8 +64,13 @@ def judge(submission: Submission, reading: Reading, lease: Lease, **results: obj
 
 def score_portion(portion: Portion, lease: Lease) -> None:
     """Judge some of a bulk upload's models with one screen and one transaction, which cost the most."""
-    if lease.job.attempts > 1:
-        return _score_apart(portion, lease)
+    if lease.job.attempts == 1:
+        with suppress(MemoryError):  # which gets no second attempt, and may be one file's doing
+            return _score_together(portion, lease)
+    _score_apart(portion, lease)
+
+
+def _score_together(portion: Portion, lease: Lease) -> None:
     batch = portion.batch
     with lease.writing():
         portion.submissions.filter(progress=Progress.QUEUED).update(progress=Progress.RUNNING)
