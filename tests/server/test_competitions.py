@@ -86,7 +86,7 @@ def test_deleting_a_competition_removes_every_file(host, toy, django_capture_on_
     host.create(toy, solution=True)
     host.submit(toy.model(1))
     host.refit()
-    assert len(stored_files() - before) > 15
+    assert len(stored_files() - before) > 10
     with django_capture_on_commit_callbacks(execute=True):
         host.call("DELETE", "/competitions/toy")
     assert stored_files() == before

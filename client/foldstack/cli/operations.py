@@ -58,7 +58,7 @@ def restore(file: Path) -> None:
 
 @click.command()
 def tidy() -> None:
-    """Remove orphaned files, old jobs and superseded refits now. A running server does so hourly."""
+    """Remove orphaned files and old jobs, and compress what is at full size. A running server does so hourly."""
     with django_ready():
         from foldstack_platform.operations.housekeeping import tidy_shared, tidy_this_machine
 

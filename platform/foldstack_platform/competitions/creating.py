@@ -47,8 +47,9 @@ def create_competition(
             "solution_needed",
             "A hosted competition ranks its teams on hidden rows. Add a solution file with the test rows' labels.",
         )
+    # The host is waiting, so compressing these is left to housekeeping.
     originals = [
-        OriginalFile(role=role, name=storable(file.name or role), file=store_upload(file))
+        OriginalFile(role=role, name=storable(file.name or role), file=store_upload(file, compress=False))
         for role, file in files.items()
         if file is not None
     ]

@@ -9,7 +9,7 @@ from typing import Any
 from foldstack_platform.competitions.data import store_frame, store_labels
 from foldstack_platform.competitions.models import Competition, ReferenceTraining
 from foldstack_platform.files.sources import source_of
-from foldstack_platform.files.storage import scratch_folder, store_path, store_written
+from foldstack_platform.files.storage import scratch_folder, store_draft, store_written
 from foldstack_platform.jobs.leases import Lease
 from foldstack_platform.jobs.queue import enqueue
 from foldstack_platform.leaderboards.publishing import publish_live
@@ -41,7 +41,7 @@ def _store_files(dataset: Dataset, folder: Path) -> dict[str, Any]:
         "features_file": partial(store_frame, dataset.features),
         "test_csv": partial(store_written, dataset.test_csv) if layout.n_test else lambda: "",
         "test_features_file": partial(store_frame, dataset.test_features),
-        "layout_file": partial(store_path, folder / "layout"),
+        "layout_file": partial(store_draft, folder / "layout"),
         "public_labels": partial(store_labels, dataset.public),
         "private_labels": partial(store_labels, dataset.private),
     }

@@ -4,12 +4,14 @@ from pathlib import Path
 
 from django.db.models.fields.files import FieldFile
 
+from foldstack_platform.files.cache import is_read_in_place, local_copy
 from foldstack_platform.files.storage import copy_out
 from foldstack_submissions.tables import Source
 
 
 def source_of(file: FieldFile, name: str, folder: Path) -> Source:
-    return Source(name, copy_out(str(file.name), folder / Path(str(file.name)).name))
+    stored = str(file.name)
+    return Source(name, local_copy(file) if is_read_in_place(stored) else copy_out(stored, folder / Path(stored).name))
 
 
 def optional_source(file: FieldFile, name: str, folder: Path) -> Source | None:

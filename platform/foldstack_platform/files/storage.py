@@ -40,7 +40,7 @@ def _store(content: File, suffix: str = "") -> str:
     return store.save(f"{name[:2]}/{name}{suffix}", content)
 
 
-def store_upload(upload: File | None) -> str:
+def store_upload(upload: File | None, *, compress: bool = True) -> str:
     """Keep an upload's original bytes. Call it outside any transaction."""
     if upload is None:
         return ""
@@ -50,7 +50,7 @@ def store_upload(upload: File | None) -> str:
             f"{upload.name} has {upload.size:,} bytes, and the limit is {MAX_FILE_BYTES:,}. "
             "Drop the columns that are not needed, or save it as Parquet.",
         )
-    return _store_compressed(upload)
+    return _store_compressed(upload) if compress else _store(upload)
 
 
 def store_original(path: Path) -> str:
@@ -66,9 +66,16 @@ def _store_compressed(original: File) -> str:
     return store_written(lambda file: file.writelines(frames), COMPRESSED)
 
 
-def store_path(path: Path, suffix: str = "") -> str:
+class _Draft(File):
+    def temporary_file_path(self) -> str:
+        """Django's local storage moves a file that has this method, where it would copy another."""
+        return str(self.name)
+
+
+def store_draft(path: Path, suffix: str = "") -> str:
+    """Store a file from a scratch folder. It may be gone from there afterwards."""
     with path.open("rb") as file:
-        return _store(File(file), suffix)
+        return _store(_Draft(file), suffix)
 
 
 def store_written(write: Callable[[BinaryIO], object], suffix: str = "") -> str:
@@ -76,7 +83,7 @@ def store_written(write: Callable[[BinaryIO], object], suffix: str = "") -> str:
     with scratch_folder() as folder:
         with (folder / "file").open("wb") as file:
             write(file)
-        return store_path(folder / "file", suffix)
+        return store_draft(folder / "file", suffix)
 
 
 @contextmanager

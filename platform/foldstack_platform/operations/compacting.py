@@ -1,4 +1,4 @@
-"""Freeing the room that the first release took: old refits' arrays, zips, and files stored at full size."""
+"""Freeing room: old refits' arrays, zips, and files at full size, which are a host's or the first release's."""
 
 import contextlib
 from collections.abc import Callable
