@@ -47,6 +47,7 @@ def test_sanction_after_the_close_moves_one_team_and_its_undoing_restores_every_
     three_teams, as_in_the_first_release
 ):
     cast, red = three_teams, team_id(three_teams.rival)
+    run_night()
     close(cast.host)
     before = kept_boards(cast.host)
     assert ranks(before["final"]["rows"]) == [(1, "Red"), (2, "Green"), (3, "Blue")]
@@ -59,6 +60,7 @@ def test_sanction_after_the_close_moves_one_team_and_its_undoing_restores_every_
     during = kept_boards(cast.host)
     assert ranks(during["final"]["rows"]) == [(1, "Green"), (2, "Blue")]
     assert ranks(during["public"]["rows"]) == [(1, "Blue"), (2, "Green")]
+    assert "Red" not in str([during["public"], during["final"]])
     shares = [(row["name"], row["score"]) for row in before["final"]["contributions"] if row["id"] != red]
     assert [(row["name"], row["score"]) for row in during["final"]["contributions"]] == shares
     run_jobs()

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 from django.utils import timezone
 
@@ -78,6 +80,12 @@ class Leaderboard(models.Model):
 
     class Meta:
         ordering = ["-pk"]
+
+    def changes_among(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        """This night's changes, for a later leaderboard: "who moved" leaves out whoever its `rows` no longer rank."""
+        ranked = {row["id"] for row in rows}
+        gone = {row["name"] for row in self.rows if row["id"] not in ranked}
+        return {**self.changes, "moved": [row for row in self.changes.get("moved", ()) if row["name"] not in gone]}
 
     def revise(self, **contents: object) -> None:
         """Edit it in place, after a sanction or the deletion of an account. Call it under the competition's lock."""

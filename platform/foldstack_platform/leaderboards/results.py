@@ -43,7 +43,11 @@ def apply_sanctions(competition: Competition) -> None:
     if public:
         rows, aside = _divide(public, "rows", out, team_rows(competition, competing_entries(competition)))
         night = last_nightly(competition)
-        public.revise(rows=with_movement(rank(rows), night.rows if night else []), set_aside={"rows": aside})
+        public.revise(
+            rows=with_movement(rank(rows), night.rows if night else []),
+            changes=night.changes_among(rows) if night else {},
+            set_aside={"rows": aside},
+        )
     final = competition.leaderboards.filter(kind=Leaderboard.Kind.FINAL)[0]
     scores = dict(
         competition.entries.values_list("pk", "private_score" if competition.private_labels else "public_score")

@@ -1,7 +1,8 @@
+from django.apps.registry import Apps
 from django.db import migrations
 
 
-def find_founders(apps, schema_editor):
+def find_founders(apps: Apps, schema_editor: object) -> None:
     """A team's default name was its founder's username, and its founder was the first to join it."""
     Team, AuditEvent = apps.get_model("teams", "Team"), apps.get_model("competitions", "AuditEvent")
     for team in Team.objects.filter(house=False).iterator():
