@@ -19,6 +19,7 @@ from .labels import class_finder
 from .layout import Layout
 from .names import Side, side_of
 from .report import describe_reading
+from .room import require_room
 from .row_order import open_sheet
 from .rows import ROW_OPTIONS, Wanted, align, matching_lines, wanted_rows
 from .tables import Hints, Source, Table, read_table
@@ -67,6 +68,7 @@ def open_pair(
 ) -> tuple[Sheet, Sheet | None]:
     """Both files with their rows matched, or a refusal at the first fault."""
     options = checked_options(options)
+    require_room(layout, filter(None, (oof, test)))
     first = open_sheet(layout, open_table(layout, oof, "oof", options), "oof", options.get("rows"))
     test = test or (oof if _holds_both_sides(layout, first.table) else None)
     return first, test and open_sheet(layout, open_table(layout, test, "test", options), "test", first.rows_option)
@@ -81,6 +83,7 @@ def read_submission(
 ) -> Reading:
     """Read, align and check a pair of files, or refuse with every problem that they have."""
     options = checked_options(options or {})
+    require_room(layout, filter(None, (oof, test)))
     problems: list[Problem] = []
     tables: dict[Side, Table] = {}
     with collecting(problems):

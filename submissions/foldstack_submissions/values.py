@@ -1,6 +1,6 @@
 """Turning chosen columns into one canonical array, and checking that it suits the metric."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -62,19 +62,24 @@ def read_groups(sheet: Sheet, groups: Sequence[Group]) -> tuple[Array, Wanted, l
         readable[np.concatenate([table.numbers(name).wrong for name in faulty])] = False
         readable = sheet.alignment.arrange(readable, gap=True)
         wanted = replace(wanted, needed=readable if wanted.needed is None else readable & wanted.needed)
-    values = _mean([_read_group(sheet, group, problems) for group in groups])
-    return sheet.alignment.arrange(values), wanted, problems
+    return _mean(_read_group(sheet, group, problems) for group in groups), wanted, problems
 
 
-def _mean(arrays: Sequence[Array]) -> Array:
-    if len(arrays) == 1:
-        return arrays[0]
-    stacked = np.array(arrays)
-    present = ~np.isnan(stacked)
-    with np.errstate(all="ignore"):
-        if present.sum(axis=0).max() == 1:  # one column a fold, each filled on its own rows only
-            return np.where(present.any(axis=0), np.nansum(stacked, axis=0), np.nan)
-        return stacked.mean(axis=0)
+def _mean(arrays: Iterator[Array]) -> Array:
+    """A running sum, so that averaging many sets of class columns holds only two."""
+    total = next(arrays)
+    count, present = 1, None
+    for values in arrays:
+        if present is None:
+            total, present = np.where(np.isnan(total), 0, total), (~np.isnan(total)).astype(np.int16)
+        with np.errstate(all="ignore"):
+            np.add(total, values, out=total, where=~np.isnan(values))
+        present += ~np.isnan(values)
+        count += 1
+    if present is None:
+        return total
+    count = 1 if present.max() == 1 else count  # one column a fold, each filled on its own rows only
+    return np.where(present == count, total / count, np.nan)
 
 
 def _is_ranking(sheet: Sheet, group: Group) -> bool:
@@ -87,14 +92,16 @@ def _holds_numbers(sheet: Sheet, group: Group) -> bool:
 
 
 def _read_group(sheet: Sheet, group: Group, problems: list[Problem]) -> Array:
-    classes = sheet.layout.classes
+    """In the competition's row order. Labels are put in order before they become a column for each class."""
+    classes, arrange = sheet.layout.classes, sheet.alignment.arrange
     if _is_ranking(sheet, group):
-        return _as_ranking(sheet.table, group.name, classes)
+        codes, distinct = cells.encode(sheet.table.columns[group.name])
+        return _as_rankings([*distinct.to_pylist(), ""], classes)[arrange(codes, gap=len(distinct))]
     if not sheet.fits_task(group):
         raise wrong_class_columns(sheet, group.columns)
     if len(group.columns) == 2:
-        return _positive_of(sheet, group, problems)
-    values = sheet.grouper.values(group)
+        return arrange(_positive_of(sheet, group, problems))
+    values = arrange(sheet.grouper.values(group))
     return _one_hot(values, len(classes)) if len(classes) > 2 and values.ndim == 1 else values
 
 
@@ -118,18 +125,17 @@ def _positive_of(sheet: Sheet, group: Group, problems: list[Problem]) -> Array:
     return positive
 
 
-def _as_ranking(table: Table, name: str, classes: Sequence[str]) -> Array:
+def _as_rankings(rankings: Sequence[str], classes: Sequence[str]) -> Array:
     """Labels listed best first, as scores that fall with their place and sum to 1."""
-    codes, distinct = cells.encode(table.columns[name])
     find = class_finder(classes)
-    scores = np.zeros((len(distinct), len(classes)))
-    for row, listed in zip(scores, distinct.to_pylist(), strict=True):
+    scores = np.zeros((len(rankings), len(classes)))
+    for row, listed in zip(scores, rankings, strict=True):
         ranked = list(dict.fromkeys(map(find, listed.split())))
         weights = 1 / np.arange(1, len(ranked) + 1)
         row[ranked] = weights / weights.sum()
         if not ranked or -1 in ranked:
             row[:] = np.nan
-    return scores[codes]
+    return scores
 
 
 def check_values(layout: Layout, values: Array, wanted: Wanted, file: str, folds_summed: int = 0) -> Array:

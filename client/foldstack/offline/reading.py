@@ -15,6 +15,7 @@ from foldstack_submissions import export, limits
 from foldstack_submissions.layout import Layout
 from foldstack_submissions.names import Side
 from foldstack_submissions.predictions import OPTIONS, Reading, checked_options, open_table, read_submission
+from foldstack_submissions.room import require_room
 from foldstack_submissions.wide import Part, split_if_wide, split_wide
 from foldstack_submissions.wording import join_names, quoted, split_names
 
@@ -108,6 +109,7 @@ def read_parts(
 ) -> tuple[dict[str, Reading], dict[str, Checked]]:
     """The models that could be read, and the rejected ones. To admit a doubtful column is to say that it is a model."""
     limits.check_stack_size(layout.n_train, len(layout.classes), len(parts))
+    require_room(layout, models=len(parts))
     readings: dict[str, Reading] = {}
     rejected: dict[str, Checked] = {}
     with progress_bar("Reading") as report:
