@@ -66,15 +66,18 @@ def blend(folder: Path, to: Path, strict: bool, **settings: Any) -> None:
     in FOLDER, then beside it. With no folds file, the fold column of the predictions is used.
     """
     from foldstack.offline.blending import blend_folder
+    from foldstack_stacking.report.words import replaced_sentence, score_sentence
 
     blended = blend_folder(folder, to, **shared.given(**settings))
     summary = blended.summary
     answer(blended.as_dict())
     facts = {
         "CV score": f"{format_score(summary['cv_score'], summary['cv_spread'])} ({summary['metric']})",
+        "About it": score_sentence(summary),
         "Best single model": f"{format_score(summary['baselines']['best_single'])} ({summary['best_single']})",
         "Plain mean": summary["baselines"]["mean"],
         "Method": summary["explanation"],
+        "Replaced": replaced_sentence(summary) or None,
     }
     say_facts(f"Stack of {folder}", facts)
     members = sorted(summary["members"], key=lambda member: -member["share"])

@@ -17,8 +17,7 @@ from foldstack_stacking.problems import Problem, Refusal
 from foldstack_stacking.report import render_report
 from foldstack_stacking.result import StackResult
 from foldstack_stacking.screen import screen_members
-from foldstack_stacking.screen.references import train_references
-from foldstack_stacking.truth import Predictions
+from foldstack_stacking.truth import Predictions, Truth
 from foldstack_submissions import export
 from foldstack_submissions.bulk import Part, as_part
 from foldstack_submissions.dataset import Dataset
@@ -64,7 +63,7 @@ def blend_folder(
         readings, left_out = read_parts(dataset.layout, parts, admit)
     notes += reading_notes(readings)
     with progress_bar("Screening and stacking", delay=0):
-        members, held = _screen(dataset, readings, admit)
+        members, held = _screen(dataset, readings, admit, effort)
         left_out |= {name: Checked("held", for_model(name, problems)) for name, problems in held.items()}
         if not members:
             raise _nothing_left(left_out)
@@ -88,7 +87,7 @@ def _find_models(folder: Path, data: Collection[Path], output: Path) -> list[Par
 
 
 def _screen(
-    dataset: Dataset, readings: Mapping[str, Reading], admit: Collection[str]
+    dataset: Dataset, readings: Mapping[str, Reading], admit: Collection[str], effort: Effort
 ) -> tuple[dict[str, Predictions], dict[str, tuple[Problem, ...]]]:
     """The members that may enter the stack, and why the others may not."""
     if unknown := [name for name in admit if name not in readings]:
@@ -99,20 +98,32 @@ def _screen(
         if NO_TEST_FILE in reading.holds or (reading.holds and name not in admit)
     }
     members = {name: reading.predictions for name, reading in readings.items() if name not in held}
-    layout, features = dataset.layout, dataset.features
-    references = {}
-    if members and dataset.has_references and features is not None:
-        references = train_references(layout.truth, features, dataset.test_features)
+    truth, screened, references = _with_references(dataset, members, effort)
     verdicts = screen_members(
-        layout.truth,
-        members,
+        truth,
+        screened,
         references=references,
         trusted=admit,
         by_position=[name for name in members if readings[name].report["by_position"]],
-        classes=layout.classes,
+        classes=dataset.layout.classes,
     )
     held |= {name: verdict.problems for name, verdict in verdicts.items() if verdict.held}
     return {name: member for name, member in members.items() if name not in held}, held
+
+
+def _with_references(
+    dataset: Dataset, members: Mapping[str, Predictions], effort: Effort
+) -> tuple[Truth, Mapping[str, Predictions], dict[str, Predictions]]:
+    truth, features = dataset.layout.truth, dataset.features
+    if not members or not dataset.has_references or features is None:
+        return truth, members, {}
+    # scikit-learn takes as long to import as the rest of a quick blend takes to run.
+    from foldstack_stacking.screen.quick import with_quick_references
+    from foldstack_stacking.screen.references import train_references
+
+    if effort == "quick":
+        return with_quick_references(truth, members, features, dataset.test_features)
+    return truth, members, train_references(truth, features, dataset.test_features)
 
 
 def _nothing_left(left_out: Mapping[str, Checked]) -> Refusal:

@@ -24,6 +24,8 @@ TRAINING_CELLS = 6_000_000
 # Test rows x outputs x fold models: beyond it fewer fold models predict the test rows.
 TEST_CELLS = 400_000
 MIN_TRAINING_ROWS = 20
+# Beside three other members, references fitted on this many rows catch about as many leaks as full ones.
+QUICK_TRAINING_ROWS = 3_000
 MAX_BOOSTED_CLASSES = 12
 BATCH_ROWS = 20_000
 
@@ -90,9 +92,12 @@ MODELS = {"boosting": fit_boosting, "forest": fit_forest, "kernel": fit_kernel}
 
 
 def train_references(
-    truth: Truth, features: pd.DataFrame | None, test_features: pd.DataFrame | None
+    truth: Truth, features: pd.DataFrame | None, test_features: pd.DataFrame | None, *, quick: bool = False
 ) -> dict[str, Predictions]:
-    """Fit the reference models on the first repeat of the folds. Empty where there is nothing to learn from."""
+    """Fit the reference models on the first repeat of the folds. Empty where there is nothing to learn from.
+
+    `quick` ones train on fewer rows.
+    """
     fits = splits(truth.folds[:, :1], truth.ordered)
     if features is None or features.empty or min(len(fit.train) for fit in fits) < MIN_TRAINING_ROWS:
         return {}
@@ -108,6 +113,8 @@ def train_references(
     n_testing = 0 if x_test is None else np.clip(TEST_CELLS // max(1, len(x_test) * outputs), 1, len(fits))
     # Trees cost much the same on any narrow table, hence the constant beside the columns.
     n_rows = max(500, TRAINING_CELLS // (len(fits) * (x.shape[1] + outputs + 20)))
+    if quick:
+        n_rows = min(n_rows, QUICK_TRAINING_ROWS)
 
     def train(task: tuple[str, int]) -> Array | None:
         name, fit = task[0], fits[task[1]]
