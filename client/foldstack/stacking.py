@@ -17,7 +17,7 @@ from foldstack_stacking.truth import Task, Truth
 from foldstack_submissions.ids import IdIndex
 from foldstack_submissions.rows import Alignment, Wanted
 
-Pandas = pd.Series | pd.DataFrame
+PANDAS = (pd.Series, pd.DataFrame)
 
 
 def stack(
@@ -48,7 +48,7 @@ def stack(
     given = {"folds": folds, "features": features, "groups": groups, "times": times}
     folds, features, groups, times = (rows.arrange(data, name) for name, data in given.items())
     tests = None if test is None else inputs.by_name(test, "test")
-    if any(isinstance(member, Pandas) for member in [*members.values(), *(tests or {}).values()]):
+    if any(isinstance(member, PANDAS) for member in [*members.values(), *(tests or {}).values()]):
         truth, classes = inputs.read_truth(y, folds, task, metric, ordered, groups, times)
         members = {name: rows.arrange(_by_class(data, classes), repr(name), truth) for name, data in members.items()}
         tests = tests and _arrange_test({name: _by_class(data, classes) for name, data in tests.items()}, test_features)
@@ -80,7 +80,7 @@ class _Rows:
 
     def arrange(self, data: Any, name: str, truth: Truth | None = None) -> Any:
         """`data` in these rows' order. Out-of-fold predictions come with the `truth` that they should fit."""
-        if not isinstance(data, Pandas) or data.index.equals(self.index):
+        if not isinstance(data, PANDAS) or data.index.equals(self.index):
             return data
         frame = pd.DataFrame(data)
         if is_default(frame.index) and len(frame) == len(self.index):
@@ -103,7 +103,7 @@ class _Rows:
         keys = pd.DataFrame(index=frame.index.to_flat_index().rename(None))
         return locate(keys, wanted, name, prefer="position" if ids.numbered else "id")
 
-    def _by_index_if_it_fits(self, data: Pandas, truth: Truth) -> Pandas:
+    def _by_index_if_it_fits(self, data: Any, truth: Truth) -> Any:
         """Beside shuffled row numbers, an index of 0, 1, 2... may be no index, or those rows sorted. Labels tell."""
         if not _holds_row_numbers(self.index):
             return data
@@ -118,12 +118,12 @@ def _holds_row_numbers(index: pd.Index) -> bool:
 
 def _own_indexes(items: Sequence[Any]) -> list[pd.Index]:
     """The indexes that say more than a row's position."""
-    return [item.index for item in items if isinstance(item, Pandas) and not is_default(item.index)]
+    return [item.index for item in items if isinstance(item, PANDAS) and not is_default(item.index)]
 
 
 def _training_index(known: Sequence[Any], members: Mapping[str, Any], count: int) -> pd.Index | None:
     """That of the labels, or of whatever else describes their rows, or the one on which the members agree."""
-    if isinstance(known[0], Pandas):
+    if isinstance(known[0], PANDAS):
         return known[0].index
     if described := _own_indexes(known):
         return described[0]
@@ -139,7 +139,7 @@ def _training_index(known: Sequence[Any], members: Mapping[str, Any], count: int
 def _arrange_test(members: Mapping[str, Any], features: Any) -> dict[str, Any]:
     """In the order of the test features, or else of the first member."""
     first = next(iter(members.values()))
-    index = next((item.index for item in (features, first) if isinstance(item, Pandas)), None)
+    index = next((item.index for item in (features, first) if isinstance(item, PANDAS)), None)
     others = _own_indexes(list(members.values()))
     if others and (index is None or is_default(index)) and not _holds_row_numbers(others[0]):
         index = others[0]

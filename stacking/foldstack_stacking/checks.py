@@ -54,7 +54,7 @@ def check_predictions(
     problems = []
     low, high = judged.min(initial=np.inf), judged.max(initial=-np.inf)
     if not (low >= -LARGEST and high <= LARGEST):
-        finite = (np.abs(values) <= LARGEST).reshape(len(values), -1).all(axis=1)
+        finite = np.asarray((np.abs(values) <= LARGEST).reshape(len(values), -1).all(axis=1))
         problems.append(_not_finite(~finite if needed is None else ~finite & needed, name, noun, name_rows))
         judged = values[finite]
         low, high = judged.min(initial=np.inf), judged.max(initial=-np.inf)

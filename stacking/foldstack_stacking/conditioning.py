@@ -73,7 +73,7 @@ class Probabilities(Stored):
 def _rows_outside(values: Array) -> Array:
     if not values.size or not _outside(values, -ROUNDING, 1 + ROUNDING):
         return np.zeros(len(values), bool)
-    return ((values < -ROUNDING) | (values > 1 + ROUNDING)).reshape(len(values), -1).any(axis=1)
+    return np.asarray(((values < -ROUNDING) | (values > 1 + ROUNDING)).reshape(len(values), -1).any(axis=1))
 
 
 def _is_raw(sample: Array, low: float, high: float) -> bool:
@@ -124,7 +124,7 @@ def _without_absurd_values(members: Sequence[Array], rows: Array, y: Array) -> C
     centre, tail = np.median(y[sample]), len(sample) // 20
     repaired, counts = list(members), np.zeros(len(members), int)
     room, cells = _with_room(lowest, highest), len(members) * len(y)
-    for index in np.flatnonzero(map_in_threads(lambda values: _outside(values, *room), members, cells)):
+    for index in np.flatnonzero(map_in_threads(lambda values: _outside(values, *room), members, cells)).tolist():
         values = members[index]
         # A member on a scale of its own is judged on that scale.
         own = np.sort(values[sample])

@@ -179,7 +179,7 @@ def _harmful_owners(claimed: NormalEquations, shown: NormalEquations, owner: Arr
 
     def explained(weights: Array) -> float:
         """At the best scale, since a leak inflates the weights' sum too."""
-        return max(weights @ shown.moments, 0) ** 2 / (weights @ shown.gram @ weights or 1)
+        return max(float(weights @ shown.moments), 0) ** 2 / float(weights @ shown.gram @ weights or 1)
 
     left_out = np.zeros(owner.max() + 1, bool)
     harmful, weights = left_out.copy(), weights_without(left_out)

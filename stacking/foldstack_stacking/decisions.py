@@ -62,7 +62,7 @@ def best_constant_label(metric: Metric, y: Array, width: int) -> Array:
     assert metric.of_confusion is not None
     counts = np.bincount(y, minlength=max(2, width))
     # Every label metric is best served by the commonest class, or else by the positive one.
-    candidates = np.eye(len(counts))[[counts.argmax(), -1]]
+    candidates = np.eye(len(counts))[[int(counts.argmax()), -1]]
     best = candidates[np.nan_to_num(metric.of_confusion(counts[:, None] * candidates[:, None])).argmax()]
     return best if width > 1 else np.asarray(best[1])
 

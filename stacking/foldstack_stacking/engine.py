@@ -9,6 +9,7 @@ from . import inputs
 from .conditioning import condition
 from .contributions import credit_members
 from .copies import exact_copies
+from .departure import DepartureLimit
 from .learners.base import Learner
 from .levels import Level, Top, arbitrary_picks, fit_best_top, fit_levels, make_panel
 from .metrics import get_metric
@@ -157,6 +158,7 @@ def fit_stack(
         fitted,
         top.space,
         top.blend,
+        DepartureLimit.fit(truth, panel, fitted[0], top),
     )
     credit = credit_members(panel, schedule, metric, _positions(parents, list(oof), distinct), member_weights(model))
     del panel  # the one large array of a refit is not needed to predict

@@ -12,6 +12,7 @@ from . import format_1, storage
 from .blend import Blend
 from .checks import check_predictions
 from .conditioning import Probabilities
+from .departure import DepartureLimit
 from .inputs import as_frame, read_members, refuse_mixed_orders
 from .learners import registry  # noqa: F401  (importing the learners lets storage rebuild them)
 from .levels import Level
@@ -56,6 +57,7 @@ class FittedStack(storage.Stored):
     levels: list[Level]
     space: Space
     blend: Blend
+    departure: DepartureLimit | None = None
 
     def predict(self, members: Mapping[str, ArrayLike], features: Any = None) -> Array:
         """Values or probabilities for new rows, shaped like one member's."""
@@ -90,12 +92,15 @@ class FittedStack(storage.Stored):
         counts = zip(self.members, outliers.sum(axis=1).tolist(), strict=True)
         return predictions, {name: count for name, count in counts if count}, limits
 
-    def _predict_batch(self, inputs: list[Array], features: Array | None) -> Array:
-        outputs = []
+    def _predict_batch(self, members: list[Array], features: Array | None) -> Array:
+        inputs, outputs = members, []
         for level, needed in zip(self.levels, learners_in_use(self.levels, self.blend), strict=True):
             inputs = level.predict(inputs, features, needed)
             outputs += inputs
-        return self.blend.apply(Panel.of(self.space, outputs[: len(self.space.floors)]))
+        predictions = self.blend.apply(Panel.of(self.space, outputs[: len(self.space.floors)]))
+        if self.departure is None:
+            return predictions
+        return self.departure.apply(Panel.of(self.levels[0].space, members), predictions)
 
     def decide(self, predictions: Array) -> Array:
         """What a submission holds: the predictions, or for a label metric the tuned decision as 0/1 or one-hot."""

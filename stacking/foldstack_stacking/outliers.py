@@ -113,7 +113,7 @@ class OutlierLimits(Stored):
     def judge(self, strays: Array, n_rows: int) -> tuple[Self, Array]:
         """These limits, moved out over the strays that have company, and a mask of the rest: (members, rows)."""
         limits, outliers = self.limits.copy(), np.zeros((len(self.limits), n_rows), bool)
-        for index in np.unique(strays["member"][strays["distance"] > limits[strays["member"]]]):
+        for index in np.unique(strays["member"][strays["distance"] > limits[strays["member"]]]).tolist():
             own = strays[strays["member"] == index]
             distinct = own["distance"][np.unique(own["value"], return_index=True)[1]]
             limits[index] = self._widened(limits[index], np.sort(distinct), n_rows)
@@ -131,7 +131,7 @@ class OutlierLimits(Stored):
 
     def replaced(self, members: Sequence[Array], outliers: Array) -> list[Array]:
         repaired = list(members)
-        for index in np.flatnonzero(outliers.any(axis=1)):
+        for index in np.flatnonzero(outliers.any(axis=1)).tolist():
             rows = np.flatnonzero(outliers[index])
             repaired[index] = members[index].copy()
             repaired[index][rows] = self.consensus.space.unlink(self.consensus.link([one[rows] for one in members]))

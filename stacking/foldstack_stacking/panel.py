@@ -44,7 +44,7 @@ class Sheet:
         return is_large and 4 * count + WORKING_BYTES > sum(member.itemsize for member in self.members)
 
     @property
-    def output_type(self) -> type:
+    def output_type(self) -> type[np.floating[Any]]:
         """Learners' predictions are as precise as the members', or more so where memory is no concern."""
         return np.float32 if self.is_lean and all(member.itemsize == 4 for member in self.members) else np.float64
 

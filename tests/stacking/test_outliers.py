@@ -49,6 +49,16 @@ def test_a_member_that_alone_extrapolates_rightly_is_left_alone(features, others
         np.testing.assert_array_equal(result.test_predictions, case.test["linear"])
 
 
+def test_lucky_weights_do_not_drag_a_stack_from_the_member_that_extrapolates():
+    mixed = 0
+    for seed in range(12):
+        case = extrapolating("drift", 3, seed)
+        result = case.stack()
+        mixed += abs(result.weights["linear"] - 1) > 0.1
+        assert case.loss(result.test_predictions) < 1.1 * case.loss(case.test["linear"])
+    assert mixed
+
+
 def test_a_classifier_that_alone_extrapolates_rightly_is_left_alone():
     assert extrapolating("student", 3, task="binary").stack().replaced == {}
 
