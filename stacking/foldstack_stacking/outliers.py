@@ -54,6 +54,10 @@ class Consensus(Stored):
         anchors = self.space.anchors
         return np.sort([self.space.link(members[index], index) for index in anchors], axis=0)[len(anchors) // 2]
 
+    def is_at_edge(self, middle: Array, link: Array) -> Array:
+        """Where the consensus `middle` is at its edge on the side of a member's `link`."""
+        return np.where(link > middle, middle >= self.high, middle <= self.low)
+
 
 @dataclass(eq=False)
 class OutlierLimits(Stored):
@@ -73,17 +77,17 @@ class OutlierLimits(Stored):
         consensus = _fit_consensus(space, members, np.searchsorted(rows, sample))
         # Each of two members is the consensus half the time, so its record is that against the other.
         middles = [space.link(members[at], at) for at in (1, 0)] if count == 2 else [consensus.link(members)] * count
-        records = [_record(space, at, members[at], middles[at], sheet.y[rows]) for at in range(count)]
-        furthest, tail, was_right = map(np.array, zip(*records, strict=True))
+        records = [_record(consensus, at, members[at], middles[at], sheet.y[rows]) for at in range(count)]
+        furthest, tail, was_right, always_at_edge = map(np.array, zip(*records, strict=True))
         trusted = (was_right | (count == 1)) & ~erratic
         # The most central member has hardly strayed at all, so each is also allowed what is typical.
         typical = np.median(furthest[space.anchors]) if count > 2 else 0
         limits = (furthest + typical) * (SLACK_IN_TIME if ordered else SLACK)
         span = float(np.ptp(sheet.target)) if space.task == "regression" else np.inf
         at_edge = np.maximum(furthest * RARITY_AT_EDGE**tail, SPANS_AT_EDGE * span)
-        return cls(
-            consensus, np.maximum(limits, trusted * furthest * RARITY**tail), np.where(trusted, at_edge, 0), span
-        )
+        # Where the others have always shown a far row to be unusual, they would show the next one too.
+        by_tail = np.where(trusted & ~always_at_edge, furthest * RARITY**tail, 0)
+        return cls(consensus, np.maximum(limits, by_tail), np.where(trusted, at_edge, 0), span)
 
     def strays(self, members: Sequence[Array], first_row: int) -> Array:
         """The predictions that are beyond their limits, or near enough to be company for one that is."""
@@ -103,7 +107,7 @@ class OutlierLimits(Stored):
         distance = np.abs(link - middle) * (np.abs(link - consensus.centre) > outward)
         # Where the consensus is itself far out, members part in proportion.
         distance /= np.maximum(outward / consensus.reach, 1)
-        at_edge = np.where(link > middle, middle >= consensus.high, middle <= consensus.low)
+        at_edge = consensus.is_at_edge(middle, link)
         excused = (at_edge & (distance <= self.limits_at_edge[index])) | _sure_alike(space, values, middle)
         link, distance, unexcused = (part.reshape(len(rows), -1) for part in (link, distance, distance * ~excused))
         furthest = link[np.arange(len(rows)), distance.argmax(axis=1)]
@@ -148,9 +152,14 @@ def _fit_consensus(space: Space, members: Sequence[Array], sample: Array) -> Con
     return replace(consensus, low=np.asarray(low), high=np.asarray(high), reach=reach)
 
 
-def _record(space: Space, index: int, values: Array, middle: Array, y: Array) -> tuple[float, float, bool]:
-    """A member's furthest distance, the heaviness of its distances' tail, and whether labels bore it out there."""
-    distances = np.abs(space.link(values, index) - middle).reshape(len(values), -1).max(axis=1)
+def _record(
+    consensus: Consensus, index: int, values: Array, middle: Array, y: Array
+) -> tuple[float, float, bool, bool]:
+    """Of a member's furthest rows: the greatest distance, the heaviness of the distances' tail, whether the labels
+    bore it out, and whether the consensus was at its edge on the further half of them."""
+    space = consensus.space
+    link = space.link(values, index)
+    distances = np.abs(link - middle).reshape(len(values), -1).max(axis=1)
     rows = np.argsort(distances)[-RECORD_ROWS:]
     # Hill's estimate: about 0.1 for normal errors, and 1 for a tail so heavy that it has no mean.
     tail = np.log((distances[rows] + 1e-12) / (distances[rows[0]] + 1e-12)).mean()
@@ -163,7 +172,8 @@ def _record(space: Space, index: int, values: Array, middle: Array, y: Array) ->
     squares = np.vdot(departure, departure) + 1e-300
     followed = np.vdot(departure, error) / squares
     chance = 2 * np.sqrt(np.mean(np.square(error - followed * departure))) / np.sqrt(squares)
-    return float(distances.max()), min(float(tail), 1.0), bool(followed + chance >= 0.5)
+    at_edge = consensus.is_at_edge(middle[rows], link[rows])[-RECORD_ROWS // 2 :].all()
+    return float(distances.max()), min(float(tail), 1.0), bool(followed + chance >= 0.5), bool(at_edge)
 
 
 def _sure_alike(space: Space, values: Array, middle: Array) -> Array | bool:

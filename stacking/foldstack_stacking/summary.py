@@ -155,7 +155,7 @@ class Summary:
         folds = score_folds(self.metric, self.truth.y, self.top.decisions, self.fold)
         gain, over_constant = self._gain(own, champion), self._gain(own, constant, SHARED_LUCK)
         alone = self._published_member()
-        if alone == best and best not in self.replaced:
+        if alone == best and not self.replaced.get(best, {}).get("oof"):
             gain = 0.0, [0.0, 0.0]  # whichever members the folds picked, the file is this one's
         passthrough = self.model.passthrough
         return _strict(

@@ -71,6 +71,12 @@ def test_a_stored_stack_predicts_one_far_row_as_it_did_among_the_test_rows():
     assert (predicted, replaced) == (pytest.approx(result.test_predictions[[row]]), {})
 
 
+def test_a_heavy_tail_is_no_excuse_on_a_row_that_the_others_find_ordinary():
+    case = extrapolating("lognormal", 2)
+    case.test["linear"][np.argsort(case.y_test)[ROWS // 2]] = 8 * case.y.max()
+    assert case.stack().replaced == {"linear": {"oof": 0, "test": 1}}
+
+
 def test_absurd_values_are_found_among_rightly_extrapolated_ones():
     case = extrapolating("drift", 2)
     case.test["linear"][np.flatnonzero(case.y_test < 25)[:4]] = [9999, -999, 1e12, 9999]

@@ -76,6 +76,8 @@ def score_sentence(summary: Mapping[str, Any]) -> str:
     used = [learner for learner in learners if learner["weight"]]
     if member is not None and _same(summary["cv_score"], summary["baselines"]["best_single"]):
         return f"The score is that of {member}, which is published alone."
+    if member is not None and summary.get("replaced", {}).get(member, {}).get("oof"):
+        return f"{member} is published alone. The score is measured with its absurd values replaced."
     if member is not None:
         return (
             f"{member} is published alone. The score is that of picking a member without each fold and scoring it "
