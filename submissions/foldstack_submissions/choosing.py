@@ -9,7 +9,7 @@ from foldstack_stacking.problems import Choice, Problem, Refusal
 from .class_columns import Group, missing_classes
 from .columns import Sheet, are_fold_fits
 from .tools import PYCARET, PYCARET_2, own_predictions
-from .wording import counted, examples, join_names, quoted, split_names
+from .wording import counted, examples, join_names, quoted, refuse_if, split_names
 
 MAX_CHOICES = 30
 
@@ -28,10 +28,8 @@ def pick(sheet: Sheet, picked: str) -> list[Group]:
     groups = known if covered >= set(names) and all(map(sheet.fits_task, known)) else sheet.group(names)
     if not groups or set(names) & set(sheet.label_columns) - covered:
         raise _no_predictions(sheet)
-    if problems := [
-        derived_problem(sheet, group, sheet.set_aside[group]) for group in groups if group in sheet.set_aside
-    ]:
-        raise Refusal(problems)
+    derived = {group: found for group, found in sheet.set_aside.items() if set(group.columns) & set(names)}
+    refuse_if([derived_problem(sheet, group, found) for group, found in derived.items()])
     if not any(map(sheet.fits_task, groups)):
         raise wrong_class_columns(sheet, names)
     return sorted(groups, key=lambda group: min(map(names.index, group.columns)))

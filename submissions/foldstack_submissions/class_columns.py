@@ -25,6 +25,11 @@ class Group:
     label: str | None = None  # the column holds the probability of whichever class this other column names
 
     @property
+    def title(self) -> str:
+        """Unlike the name, it is the same for no two groups of a file."""
+        return self.columns[0] if len(self.columns) == 1 else f"{self.columns[0]} to {self.columns[-1]}"
+
+    @property
     def all_columns(self) -> tuple[str, ...]:
         return (self.label, *self.columns) if self.label else self.columns
 

@@ -100,14 +100,14 @@ class Sheet:
         rest = [name for name in usable if name not in features and name not in taken]
         if not sets and not rest and len(usable) <= max(1, self.layout.truth.n_classes):
             rest = usable
-        return self._with_labels([*sets, *self.group(rest)])
+        return self._with_labels([*sets, *self.group(rest, leftover=bool(sets))])
 
     @cached_property
     def derived(self) -> dict[Group, Derived]:
         """The candidates that were, or may have been, computed from the label."""
         if self.side == "test":
             return {}
-        task, groups = self.layout.truth.task, {group.columns[-1]: group for group in self.candidates}
+        task, groups = self.layout.truth.task, {group.title: group for group in self.candidates}
         values = {name: self.scored_values(group) for name, group in groups.items()}
         found = {name: one for name in groups if (one := find_from_label(task, self.y, values[name]))}
         certain = {name for name, one in found.items() if one.certain}
@@ -128,13 +128,17 @@ class Sheet:
     @cached_property
     def doubts(self) -> dict[Group, Derived]:
         """The groups of an out-of-fold file that may be no model."""
-        groups = {group.columns[-1]: group for group in self.groups}
+        groups = {group.title: group for group in self.groups}
         values = {name: self.scored_values(group) for name, group in groups.items()}
         found = {groups[name]: one for name, one in find_doubts(self.layout.truth.task, self.y, values).items()}
+        for name, group in groups.items():
+            is_named = len(groups) > 1 and plain(name) == plain(self.layout.target_column)
+            if is_named and values[name].ndim == 1 and np.isclose(values[name], self.y).mean() > 0.9:
+                found[group] = Derived("the true labels, with a few changed", certain=False)
         return found | {group: one for group, one in self.derived.items() if not one.certain}
 
-    def group(self, names: Sequence[str]) -> list[Group]:
-        return list(map(self._with_codes, self.grouper.group(names)))
+    def group(self, names: Sequence[str], leftover: bool = False) -> list[Group]:
+        return list(map(self._with_codes, self.grouper.group(names, leftover)))
 
     def fits_task(self, group: Group) -> bool:
         """Of several classes, one column of plain numbers says nothing."""
@@ -230,19 +234,24 @@ class Sheet:
         return bool(classes) and (is_ranking or holds_labels(column, classes))
 
     def _is_true_label(self, name: str) -> bool:
-        """By its values: the target itself or, for classes, any renaming of it."""
+        """By its values: the target itself or, for classes, any renaming of it. It may have gaps."""
         truth, column = self.layout.truth, self.table.columns[name]
         rows = self.alignment.rows
         for size in (PROBE_ROWS, len(column)):
             y = truth.y[:size] if rows is None else truth.y[rows[:size]]
             if truth.task == "regression":
                 values = cells.parse_numbers(column[:size], self.table.decimal).values
-                same = np.allclose(values, y, rtol=1e-6, atol=1e-12)
+                filled = np.isfinite(values)
+                same = np.allclose(values[filled], y[filled], rtol=1e-6, atol=1e-12)
             else:
-                same = same_partition(cells.encode(column[:size])[0], y)
+                codes, distinct = cells.encode(column[:size])
+                is_gap = cells.is_missing(distinct).to_numpy()
+                # `NA` may be a class.
+                filled = np.ones(len(y), bool) if same_partition(codes, y) else ~is_gap[codes]
+                same = not filled.any() or same_partition(codes[filled], y[filled])
             if not same:
                 return False
-        return True
+        return bool(filled.mean() > 0.5)
 
 
 def model_stem(name: str) -> str:

@@ -28,9 +28,12 @@ class Grouper:
         named = self.classes and self.table.has_header and len(names) > 1
         return class_groups(names, self.classes, self.sums_to_one) if named else []
 
-    def group(self, names: Sequence[str]) -> list[Group]:
+    def group(self, names: Sequence[str], leftover: bool = False) -> list[Group]:
+        """`leftover` names lie beside a set of class columns, and make an unnamed set only by summing to one."""
         sets = [group for group in self.named_sets(names) if self._is_one_model(group)]
-        sets = sets or self._unnamed_sets([name for name in names if cells.looks_numeric(self.table.columns[name])])
+        if not sets:
+            unnamed = self._unnamed_sets([name for name in names if cells.looks_numeric(self.table.columns[name])])
+            sets = [group for group in unnamed if not leftover or self.sums_to_one(group)]
         taken = {name for group in sets for name in group.columns}
         return sets + [Group(name, (name,)) for name in names if name not in taken]
 
@@ -57,6 +60,8 @@ class Grouper:
             return is_constant or (group.by_label and not any(label.isdecimal() for label in self.classes))
         if group.by_label and not any(label.isdecimal() for label in self.classes):
             return True
+        if len(set(map(self.has_fractions, group.columns))) > 1 and not group.by_label:
+            return False  # such as a label, a confidence and a flag
         return not all(holds_labels(self.table.columns[n], self.classes) or self.first_codes(n) for n in group.columns)
 
     def _row_sums(self, group: Group) -> Array:

@@ -68,6 +68,14 @@ def test_server_reads_the_folder(host, tmp_path, case):
         for one in host.get(f"/batches/{batch['id']}")["submissions"]
     }
     assert verdicts == close_to(expected)
+    for one in host.get(f"/batches/{batch['id']}")["submissions"]:
+        if verdicts[one["name"]] == "doubtful_column":
+            (choice,) = one["problems"][0]["choices"]
+            again = host.call(
+                "POST", f"/submissions/{one['id']}/reread", {"options": {choice["option"]: choice["value"]}}
+            )
+            run_jobs("score")
+            assert host.get(f"/submissions/{again['id']}")["cv_score"] is not None
 
 
 def test_picked_columns_are_the_only_models_and_a_doubtful_one_can_be_vouched_for(run):

@@ -108,3 +108,11 @@ def test_models_side_by_side_in_an_array_keep_their_class_order(desk):
         read = read_submission(layout, part.oof, part.test).predictions
         np.testing.assert_allclose([read.oof, read.test], 1 - np.array(BINARY.arrays(seed)))
     assert seed == 1
+
+
+@pytest.mark.parametrize("toy", [BINARY, REGRESSION], ids=lambda toy: toy.task)
+def test_label_with_gaps_or_corrections_is_no_model(desk, toy):
+    sent = wide(toy, 0, target=toy.y)
+    assert list(verdicts(desk, toy, sent.assign(target=sent["target"].where(sent.index > 40)))) == ["ridge", "forest"]
+    corrected = sent["target"].where(sent.index > 9, toy.y[0])
+    assert verdicts(desk, toy, sent.assign(target=corrected))["target"] == "doubtful_column"

@@ -158,3 +158,12 @@ def test_every_kind_of_bad_cell_is_reported_at_once(desk):
     oof = MULTI.frames(*MULTI.arrays(1))[0].astype(str)
     oof.loc[0, "a"], oof.loc[1, "b"], oof.loc[2, ["a", "b", "c"]] = "n.a", "", "0.1"
     assert list(refusal(desk.read, desk.layout(MULTI), oof)) == ["not_numbers", "not_finite", "row_sums"]
+
+
+@pytest.mark.parametrize("with_probabilities", [True, False])
+def test_three_leftover_columns_are_not_taken_for_three_classes(desk, with_probabilities):
+    oof, p = MULTI.frames(*MULTI.arrays(1))[0], MULTI.arrays(1)[0]
+    right = np.array(MULTI.classes)[p.argmax(axis=1)] == MULTI.y
+    sent = (oof if with_probabilities else oof[["id"]]).assign(guess=p.argmax(axis=1), sure=p.max(axis=1), x=right)
+    read = desk.read(desk.layout(MULTI, metric="accuracy"), sent).predictions.oof
+    np.testing.assert_array_equal(read.argmax(axis=1), p.argmax(axis=1))
