@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path, PurePosixPath
+from zipfile import ZipFile, ZipInfo
 
 from foldstack_stacking.problems import Problem, Refusal
 
@@ -54,7 +55,8 @@ def _unzip(sent: dict[Side | None, Source], into: Path) -> list[Part]:
     """Only the files that name a model are unpacked."""
     targets = (into / f"unpacked-{number}" for number in count())
     with ExitStack() as opened:
-        packed, loose = {}, {}
+        packed: dict[Entry, tuple[ZipFile, ZipInfo]] = {}
+        loose: dict[Entry, Source] = {}
         for side, source in sent.items():
             if not _is_archive(source):
                 loose[Entry(PurePosixPath(source.name), side)] = source

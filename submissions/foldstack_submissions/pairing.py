@@ -98,7 +98,7 @@ def _without_strays(sides: Mapping[Side | None, list[Entry]]) -> dict[Side | Non
     is_pair = bool(sides["oof"] and sides["test"])
     says_predictions = any(word.startswith("pred") for word in said) or any(map(_is_pickle, named))
     if any(plain.values()) or "oof" in said or (unread and (is_pair or says_predictions)):
-        return plain | {side: plain[side] or sides[side] for side in ("oof", "test")}
+        return {"oof": plain["oof"] or sides["oof"], "test": plain["test"] or sides["test"], None: plain[None]}
     return {}
 
 

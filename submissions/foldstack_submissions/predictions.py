@@ -71,7 +71,9 @@ def open_pair(
     require_room(layout, filter(None, (oof, test)))
     first = open_sheet(layout, open_table(layout, oof, "oof", options), "oof", options.get("rows"))
     test = test or (oof if _holds_both_sides(layout, first.table) else None)
-    return first, test and open_sheet(layout, open_table(layout, test, "test", options), "test", first.rows_option)
+    if test is None:
+        return first, None
+    return first, open_sheet(layout, open_table(layout, test, "test", options), "test", first.rows_option)
 
 
 def _holds_both_sides(layout: Layout, table: Table) -> bool:

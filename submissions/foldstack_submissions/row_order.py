@@ -48,7 +48,7 @@ def is_proven(sheet: Sheet) -> bool:
 
 def _is_sorted(y: Array) -> bool:
     """Labels in a few long runs would also match rows that are shuffled within each run."""
-    return np.count_nonzero(np.diff(y)) < FEWEST_ROWS / 2
+    return int(np.count_nonzero(np.diff(y))) < FEWEST_ROWS / 2
 
 
 def _refuse_if_refuted(sheet: Sheet) -> None:

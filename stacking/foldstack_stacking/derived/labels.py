@@ -106,4 +106,4 @@ def _are_votes(y: Array, values: Array) -> bool:
 
 def _only_misses_rare_classes(y: Array, values: Array) -> bool:
     """Hard labels that are right but for a class of a few rows are one value for each class too."""
-    return 0 < np.count_nonzero(decisions("multiclass", values) != y) < min(FEW_MISTAKES, 0.05 * len(y))
+    return 0 < int(np.count_nonzero(decisions("multiclass", values) != y)) < min(FEW_MISTAKES, 0.05 * len(y))
