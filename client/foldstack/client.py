@@ -1,10 +1,11 @@
 """The way in to a server."""
 
-from typing import Self, Unpack
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Self, Unpack
 
 import httpx
-import numpy as np
-import pandas as pd
 
 from foldstack.competition import Competition
 from foldstack.connection import Connection, Json
@@ -12,13 +13,16 @@ from foldstack.display import as_frame
 from foldstack.errors import rejecting
 from foldstack.files import scratch_folder
 from foldstack.layouts import competition_path
-from foldstack.packing import Data, ordered_like, pack_table
+from foldstack.lazy import pd
+from foldstack.packing import Data, pack_table
 from foldstack.settings import Setup, as_fields
 from foldstack.stacks import Stack
 from foldstack.submissions import Submission
-from foldstack_stacking.truth import Task
 from foldstack_submissions.one_target import only_target
 from foldstack_submissions.wording import join_names
+
+if TYPE_CHECKING:
+    from foldstack_stacking.truth import Task
 
 COMPETITION_COLUMNS = ("slug", "title", "mode", "task", "metric", "state", "phase")
 
@@ -48,7 +52,10 @@ class Client:
         return self._connection.get("/me")
 
     def competitions(self) -> pd.DataFrame:
-        return as_frame(self._connection.items("/competitions"), COMPETITION_COLUMNS)
+        return as_frame(self.competition_rows(), COMPETITION_COLUMNS)
+
+    def competition_rows(self) -> list[Json]:
+        return self._connection.items("/competitions")
 
     def competition(self, slug: str) -> Competition:
         return Competition(self._connection, self._connection.get(competition_path(slug)))
@@ -74,13 +81,17 @@ class Client:
     ) -> Competition:
         """Create a private competition from paths or DataFrames, as its host. Call `.wait()` until it is ready."""
         form = {"slug": slug, "task": task, **as_fields(setup, Setup)}
-        if isinstance(form.get("id_column"), list | tuple | pd.Index):
-            form["id_column"] = join_names(form["id_column"])
-        folds, solution = ordered_like(folds, train), ordered_like(solution, test)
+        if not isinstance(form.get("id_column"), str | None):
+            form["id_column"] = join_names(_names(form["id_column"]))
         tables = {"train": train, "test": test, "solution": solution, "folds": folds, "sample": sample}
         with scratch_folder() as folder, rejecting():
-            form["target_column"] = only_target(list(map(str, np.atleast_1d(target_column))))
-            files = {role: pack_table(table, role, folder) for role, table in tables.items() if table is not None}
+            form["target_column"] = only_target(_names(target_column))
+            follows = {"folds": train, "solution": test}
+            files = {
+                role: pack_table(table, role, folder, follows.get(role))
+                for role, table in tables.items()
+                if table is not None
+            }
             return Competition(self._connection, self._connection.upload("/competitions", form, files))
 
     def accept_invitation(self, link: str, team_name: str = "", *, leave_team: bool = False) -> Competition:
@@ -105,3 +116,7 @@ class Client:
 
     def __repr__(self) -> str:
         return f"Client({self.url!r})"
+
+
+def _names(columns: object) -> list[str]:
+    return list(map(str, columns if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]))

@@ -1,24 +1,23 @@
 """A competition's data, fetched on first use. Every frame has one row order: the competition's."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from foldstack.errors import Rejected, rejecting
 from foldstack.files import scratch_folder
 from foldstack.layouts import fetch_layout
+from foldstack.lazy import np, pd
 from foldstack.packing import source_of
 from foldstack.resources import Resource
-from foldstack.splitter import SharedFolds
-from foldstack_submissions.labels import as_number
-from foldstack_submissions.layout import Layout
 from foldstack_submissions.names import Side
-from foldstack_submissions.rows import wanted_rows
-from foldstack_submissions.tables import read_frame
+
+if TYPE_CHECKING:
+    from foldstack.splitter import SharedFolds
+    from foldstack_submissions.layout import Layout
 
 DATA_FILES = ("train.csv", "test.csv", "folds.csv", "sample_submission.csv")
 _FLAGS = {"true": True, "false": False}
@@ -43,6 +42,8 @@ class CompetitionData(Resource):
 
     @cached_property
     def layout(self) -> Layout:
+        from foldstack_submissions.layout import Layout
+
         with rejecting():
             return Layout.load(fetch_layout(self._connection, self.wait().slug))
 
@@ -91,6 +92,8 @@ class CompetitionData(Resource):
 
     @property
     def cv(self) -> SharedFolds:
+        from foldstack.splitter import SharedFolds
+
         return SharedFolds(self.layout)
 
     def matrix(self) -> Matrix:
@@ -121,6 +124,8 @@ class CompetitionData(Resource):
 
     @cached_property
     def _train_only(self) -> pd.DataFrame | None:
+        from foldstack_submissions.tables import read_frame
+
         names = [name for name in self.layout.feature_columns if name not in self._features]
         if not names:
             return None
@@ -136,6 +141,8 @@ class CompetitionData(Resource):
             return pd.read_parquet(self._connection.download(f"{self.path}/{name}", folder / Path(name).name))
 
     def _id_columns(self, side: Side) -> pd.DataFrame:
+        from foldstack_submissions.rows import wanted_rows
+
         return pd.DataFrame(
             {name: ids.to_pandas() for name, ids in wanted_rows(self.layout, side).index.columns.items()}
         )
@@ -143,6 +150,8 @@ class CompetitionData(Resource):
 
 def _typed(labels: list[str]) -> list[Any]:
     """Whole numbers or flags if all labels are such, as pandas would read them, and else text."""
+    from foldstack_submissions.labels import as_number
+
     if len({label.casefold() for label in labels} & _FLAGS.keys()) == len(labels):
         return [_FLAGS[label.casefold()] for label in labels]
     numbers = np.array([as_number(label) for label in labels], dtype=float)

@@ -1,11 +1,12 @@
 """How results look in a notebook. Every piece of users' text is escaped."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
-import pandas as pd
-
+from foldstack.lazy import pd
 from foldstack.wording import format_value
 from foldstack_stacking.problems import Problem
 

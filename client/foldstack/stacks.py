@@ -1,15 +1,16 @@
 """One refit of the meta-learner, and its files."""
 
+from __future__ import annotations
+
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
-
-import pandas as pd
 
 from foldstack.connection import Json
 from foldstack.display import as_frame
 from foldstack.errors import StaleWarning, read_problem, rejecting
 from foldstack.files import scratch_folder
+from foldstack.lazy import pd
 from foldstack.packing import Data, pack_table
 from foldstack.resources import Resource
 from foldstack.submissions import Scope
@@ -69,14 +70,14 @@ class Stack(Resource):
         if self.refresh().stale:
             warnings.warn(" ".join(map(describe, self.stale)), StaleWarning, stacklevel=3)
 
-    def model(self) -> "FittedStack":
+    def model(self) -> FittedStack:
         """The fitted stack, to apply to new predictions by its members."""
         from foldstack_stacking.model import FittedStack
 
         with scratch_folder() as folder, rejecting():
             return FittedStack.from_bytes(self.download(folder, file="model").read_bytes())
 
-    def predict(self, rows: Data, *, trainable_only: bool = False) -> "Prediction":
+    def predict(self, rows: Data, *, trainable_only: bool = False) -> Prediction:
         """Predict new rows from the fold models that the server kept.
 
         Members that came as prediction files cannot do that; `trainable_only` re-fits the stack without them.

@@ -1,32 +1,25 @@
 """Every way to hand a model's work in."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-import pandas as pd
-
-from foldstack.alignment import every_row, in_order
 from foldstack.connection import Json
 from foldstack.data import CompetitionData
 from foldstack.errors import Rejected, rejecting
 from foldstack.files import scratch_folder
-from foldstack.folders import pack_folder
-from foldstack.packing import (
-    Data,
-    as_table,
-    existing_file,
-    is_path,
-    pack_predictions,
-)
+from foldstack.lazy import alignment, folders, frames, np, pd
+from foldstack.packing import Data, existing_file, is_path, pack_predictions
 from foldstack.progress import progress_bar
 from foldstack.submissions import Batch, DryRun, Submission
-from foldstack_stacking.truth import Array
-from foldstack_submissions.export import unused_name
 from foldstack_submissions.names import Side
 from foldstack_submissions.wording import join_names
+
+if TYPE_CHECKING:
+    from foldstack_stacking.truth import Array
 
 Parents = Iterable[Submission | int | str]
 TestFrom = Literal["folds", "refit"]
@@ -80,7 +73,7 @@ class Submitting(CompetitionData):
         """Upload a folder or a zip of pairs of files, or a pair of wide tables with a column for each model."""
         with scratch_folder() as folder, rejecting():
             if is_path(oof) and Path(oof).is_dir():
-                oof = pack_folder(Path(oof), folder)
+                oof = folders.pack_folder(Path(oof), folder)
             if is_path(test) and Path(test).is_dir():
                 raise Rejected.of("bad_folder", "Give one folder that holds both the out-of-fold and the test files.")
             return Batch(self._connection, self._send("batches", {}, oof, test, {}))
@@ -102,7 +95,11 @@ class Submitting(CompetitionData):
         built_in = isinstance(model, str) and not Path(model).suffix
         form = {"name": name, "notes": notes, "code_url": code_url, "test_from": test_from}
         form |= {"catalogue": str(model)} if built_in else {}
-        form |= {"parameters": json.dumps(dict(parameters), default=np.generic.item)} if parameters else {}
+        form |= (
+            {"parameters": json.dumps(dict(parameters), default=lambda number: np.generic.item(number))}
+            if parameters
+            else {}
+        )
         with rejecting():
             files = {} if built_in else {"model": existing_file(model)}
         return Submission(
@@ -168,9 +165,11 @@ class Submitting(CompetitionData):
         return features, test_features[features.columns]
 
     def _aligned(self, data: Data, side: Side, name: str) -> pd.DataFrame:
-        return in_order(as_table(data, name), every_row(self.layout, side), name)
+        return alignment.in_order(frames.as_table(data, name), alignment.every_row(self.layout, side), name)
 
     def _labelled(self, keys: pd.DataFrame, values: Array) -> pd.DataFrame:
+        from foldstack_submissions.export import unused_name
+
         layout = self.layout
         names = layout.classes if values.ndim == 2 else [unused_name("prediction", layout.feature_columns)]
         return pd.concat([keys, pd.DataFrame(values, columns=names)], axis=1)

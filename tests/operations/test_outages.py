@@ -31,7 +31,7 @@ def attempt(times):
 
 def test_full_disk_uses_up_no_attempts(queued, monkeypatch):
     break_store(monkeypatch, OSError(errno.ENOSPC, "No space left on device"))
-    assert attempt(2 * MAX_ATTEMPTS) == "running"
+    assert attempt(2 * MAX_ATTEMPTS) == "queued"
     monkeypatch.undo()
     assert attempt(1) == "accepted"
 

@@ -32,7 +32,7 @@ def status(slug: str | None, submission_id: int | None, scope: Any) -> None:
     if submission_id is not None:
         return report(client.submission(submission_id))
     if slug is None:
-        rows = client.competitions().to_dict("records")
+        rows = client.competition_rows()
         answer(rows)
         columns = ("slug", "title", "mode", "task", "metric", "state", "phase")
         return say_table(rows, columns, "You are in no competition yet. Use `foldstack create` or `foldstack join`.")
@@ -87,7 +87,7 @@ def _chosen_stack(
             _wait_for_todays_members(client, slug, scope, timeout)
         return competition.stack(scope)
     stack = client.stack(stack_id)
-    if stack_id not in competition.stacks(stack.scope)["id"].tolist():
+    if stack_id not in (row["id"] for row in competition.stack_rows(stack.scope)):
         raise foldstack.NotFound.of("not_found", f"The stack with id {stack_id} is not one of {slug}.")
     return stack
 
@@ -97,13 +97,13 @@ def _wait_for_todays_members(client: "Client", slug: str, scope: Any, timeout: f
     from foldstack.resources import PENDING
 
     competition = client.competition(slug)
-    stacks = competition.stacks(scope)
-    for stack_id in stacks[stacks["state"].isin(PENDING)].sort_values("effort", ascending=False)["id"]:
+    pending = [row for row in competition.stack_rows(scope) if row["state"] in PENDING]
+    for row in sorted(pending, key=lambda row: row["effort"] != "quick"):
         with contextlib.suppress(foldstack.Rejected):
             if not competition.stack(scope).stale:
                 return
         with contextlib.suppress(foldstack.NotFound):  # a refit that finds no member leaves no trace
-            client.stack(stack_id).settle(timeout)
+            client.stack(row["id"]).settle(timeout)
 
 
 @click.command(cls=Command)

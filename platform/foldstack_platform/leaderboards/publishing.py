@@ -43,8 +43,9 @@ def publish_live(competition: Competition) -> None:
     """Bring the leaderboard up to date between nights."""
     if Competition.objects.filter(pk=competition.pk, closed_at=None).exists():
         previous = last_nightly(competition)
-        changes = previous.changes if previous else {}
-        publish(competition, Leaderboard.Kind.LIVE, changes=changes, **_standings(competition, previous))
+        standings = _standings(competition, previous)
+        changes = previous.changes_among(standings["rows"]) if previous else {}
+        publish(competition, Leaderboard.Kind.LIVE, changes=changes, **standings)
 
 
 def publish_nightly(competition: Competition) -> Leaderboard:
