@@ -1,15 +1,16 @@
 """A competition: its data, the ways to submit, and the results."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
-import pandas as pd
-
 from foldstack.connection import Json
 from foldstack.display import as_frame
+from foldstack.lazy import pd
 from foldstack.stacks import Stack
 from foldstack.submissions import LISTED, Scope, Submission
 from foldstack.submitting import Submitting
@@ -93,8 +94,10 @@ class Competition(Submitting):
         return Stack(self._connection, self._connection.get(f"{self.path}/stack", scope=scope))
 
     def stacks(self, scope: Scope = "team") -> pd.DataFrame:
-        rows = self._connection.items(f"{self.path}/stacks", scope=scope)
-        return as_frame(rows, ("id", "number", "state", "effort", "current", "cv_score"))
+        return as_frame(self.stack_rows(scope), ("id", "number", "state", "effort", "current", "cv_score"))
+
+    def stack_rows(self, scope: Scope = "team") -> list[Json]:
+        return self._connection.items(f"{self.path}/stacks", scope=scope)
 
     def download_grand_submission(self, to: str | Path = "submission.csv") -> Path:
         """The grand stack's test predictions, once the host has released them."""

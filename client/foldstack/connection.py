@@ -1,5 +1,6 @@
 """Calls to the REST API: timeouts, retries that cannot do a thing twice, pages and downloads."""
 
+import ssl
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -43,6 +44,8 @@ class Connection:
             headers={"Authorization": f"Bearer {find_token(self.url, token)}"},
             timeout=httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
             transport=transport,
+            # Plain HTTP needs no certificates, and loading them is a tenth of a command's time.
+            verify=self.url.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
         )
 
     def get(self, path: str, **query: Any) -> Any:

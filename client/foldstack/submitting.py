@@ -96,7 +96,7 @@ class Submitting(CompetitionData):
         form = {"name": name, "notes": notes, "code_url": code_url, "test_from": test_from}
         form |= {"catalogue": str(model)} if built_in else {}
         form |= (
-            {"parameters": json.dumps(dict(parameters), default=lambda number: np.generic.item(number))}
+            {"parameters": json.dumps(dict(parameters), default=lambda value: np.generic.item(value))}
             if parameters
             else {}
         )

@@ -1,12 +1,13 @@
 """What a team does together, and what a host does to a competition."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
-import pandas as pd
-
 from foldstack.connection import Connection, Json
 from foldstack.display import as_frame
+from foldstack.lazy import pd
 from foldstack.settings import Settings, as_fields
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ ENTRY_COLUMNS = ("id", "name", "state", "public_score", "private_score", "final"
 
 
 class Routes:
-    def __init__(self, connection: Connection, competition: "Competition") -> None:
+    def __init__(self, connection: Connection, competition: Competition) -> None:
         self._connection, self._competition = connection, competition
 
     def _call(self, method: str, route: str, **body: Any) -> Any:
@@ -50,7 +51,10 @@ class Team(Routes):
 
     def entries(self) -> pd.DataFrame:
         """Its submissions and stacks that are scored on hidden rows."""
-        return self._list("/entries", *ENTRY_COLUMNS)
+        return as_frame(self.entry_rows(), ENTRY_COLUMNS)
+
+    def entry_rows(self) -> list[Json]:
+        return self._connection.items(f"{self._competition.path}/entries")
 
     def pick_final(self, entry_ids: Iterable[int]) -> None:
         """Replace its picks with these ids from `entries()`. Places left open go to its best public scores."""
@@ -76,16 +80,16 @@ class Hosting(Routes):
         """A link that brings in a participant, who starts a team, or a co-host."""
         return self._call("POST", "/invitations", kind=kind)["url"]
 
-    def configure(self, **settings: Unpack[Settings]) -> "Competition":
+    def configure(self, **settings: Unpack[Settings]) -> Competition:
         self._call("PATCH", "", **as_fields(settings, Settings))
         return self._competition.refresh()
 
-    def close(self) -> "Competition":
+    def close(self) -> Competition:
         """Move the deadline to now. `wait_until_closed()` then waits for the final ranking."""
         self._call("POST", "/close")
         return self._competition.refresh()
 
-    def reopen(self) -> "Competition":
+    def reopen(self) -> Competition:
         """Open a closed workspace again, with no deadline. A hosted competition stays closed."""
         self._call("POST", "/reopen")
         return self._competition.refresh()
