@@ -70,8 +70,7 @@ def final(slug: str, entry_ids: tuple[int, ...], clear: bool) -> None:
     team = foldstack.Client().competition(slug).team
     if entry_ids or clear:
         team.pick_final(entry_ids)
-    entries = team.entries()
-    rows = entries.astype(object).where(entries.notna(), None).to_dict("records")
+    rows = team.entry_rows()
     answer(rows)
     say_table(rows, ENTRY_COLUMNS, "Your team has no entry yet.")
 
