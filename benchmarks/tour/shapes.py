@@ -31,7 +31,8 @@ def steps(
     yield "Upload all", lambda: [submission.wait() for submission in competition.submit_many(folder).wait()]
     competition.submissions()[0].withdraw()  # makes room, where the stack is full
     yield "Train `linear`", lambda: competition.submit_model("linear", "linear").wait()
-    yield "`quick`", lambda: competition.refit("quick").wait()
+    oldest = competition.submissions()[-1]  # without it, since the same members are never fitted twice
+    yield "`quick`", lambda: (oldest.withdraw(), competition.refit("quick").wait())
     yield "`full`", lambda: competition.refit("full").wait()
     yield "Stack page", lambda: site.get(f"/c/{slug}/stack/").raise_for_status()
 
