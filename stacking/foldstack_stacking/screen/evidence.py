@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from foldstack_stacking.formulas import are_probabilities
-from foldstack_stacking.regression import NormalEquations
+from foldstack_stacking.regression import non_negative_weights
 from foldstack_stacking.screen import estimates
 from foldstack_stacking.screen.estimates import TINY, Estimate, row_products
 from foldstack_stacking.screen.sample import TARGET, Sample
@@ -96,8 +96,7 @@ class Evidence:
         if self.weight.value > earned:
             kept = np.r_[self.member, self.panel]
             covariance = self.sample.oof.covariance
-            equations = NormalEquations(covariance[np.ix_(kept, kept)], covariance[kept, TARGET], 0, 0, 0, 0)
-            earned = max(earned, equations.non_negative_weights()[0])
+            earned = max(earned, non_negative_weights(covariance[np.ix_(kept, kept)], covariance[kept, TARGET])[0])
         return Estimate(self.weight.value / earned, self.weight.error / earned)
 
     @property
@@ -197,7 +196,11 @@ class Evidence:
         if self.sample.truth.task == "regression":
             return 0.0, 0
         target = self.sample.oof.raw(TARGET)
-        own = np.sort(_of_true_class(self.sample.oof.raw(self.member), target))
+        predicted = self.sample.oof.raw(self.member)
+        own = np.sort(_of_true_class(predicted, target))
+        lowest = np.minimum(predicted, 1 - predicted).min() if target.shape[1] == 1 else predicted.min()
+        if own[0] > 0.05 and lowest > own[0] - 0.03:  # clipping or smoothing lifts the wrong classes too
+            return float(own[0]), 0
         # Rows with equal features can crowd a row out of its own neighbours, so a few may lie far below.
         below = np.count_nonzero(own < own.min() + 0.06)
         least = float(own[below]) if ROWS_PER_STRAGGLER * below < len(own) and own[0] < 0.01 else float(own[0])

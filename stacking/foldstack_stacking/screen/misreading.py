@@ -1,9 +1,10 @@
-"""Out-of-fold predictions that answer another question: the other class, another scale, another order."""
+"""Out-of-fold predictions that answer another question: the other class, another scale or order, an error."""
 
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from foldstack_stacking.derived import find_errors
 from foldstack_stacking.problems import Choice, Problem
 from foldstack_stacking.screen.estimates import TINY, correlation
 from foldstack_stacking.screen.sample import TARGET, Sample, pick_rows
@@ -17,6 +18,11 @@ LOGARITHMS: tuple[tuple[str, str, Callable[[Array], Array], Callable[[Array], Ar
     ("log10", "10 ** ", np.log10, lambda values: 10**values),
 )
 
+ERRORS_SENT = Problem(
+    "derived_from_label",
+    "These values are another model's errors, so they were computed from the true labels. Send the model's output.",
+)
+
 
 def find_misread(
     sample: Sample, members: Sequence[Predictions], classes: Sequence[str] | None
@@ -24,9 +30,12 @@ def find_misread(
     truth = sample.truth
     rows = pick_rows(np.flatnonzero(truth.scored), ROWS)
     y = truth.y[rows]
+    errors = _errors_of_others(sample, members, rows)
     for j, member in enumerate(members):
         problem = None
-        if truth.task == "multiclass":
+        if j in errors:
+            problem = ERRORS_SENT
+        elif truth.task == "multiclass":
             problem = _permuted_classes(y, member.oof.take(rows, axis=0), classes)
         elif truth.task == "regression" and sample.informative[j]:
             problem = _logarithms(sample, j, y, member.oof, rows)
@@ -35,7 +44,7 @@ def find_misread(
 
 
 def at_chance(sample: Sample, member: int) -> Problem | None:
-    """For a file without ids, where no skill at all is likelier a wrong order than a useless model."""
+    """For a file whose order nothing proves, where no skill at all is likelier a wrong order than a useless model."""
     others = np.delete(sample.skill, member)[np.delete(sample.informative, member)]
     constant = sample.within_folds[member, member] == 0
     if constant or not len(others):
@@ -49,6 +58,18 @@ def at_chance(sample: Sample, member: int) -> Problem | None:
         f"with the target {own:.2f}, against {usual:.2f} for other models). The rows are probably in "
         "another order, such as fold by fold. Add the id column, or keep the training file's order.",
     )
+
+
+def _errors_of_others(sample: Sample, members: Sequence[Predictions], rows: Array) -> set[int]:
+    """The members that are another's residuals, losses or marks of right and wrong."""
+    skill = sample.skill[: len(members)]
+    # The exact search is slow. An error has no skill, or else follows the labels more than it follows the best model.
+    like_models = sample.informative[: len(members)] & (sample.within_folds[skill.argmax(), : len(members)] > skill)
+    if like_models.all():
+        return set()
+    columns = {str(j): member.oof.take(rows, axis=0) for j, member in enumerate(members)}
+    found = find_errors(sample.truth.task, sample.truth.y[rows], columns)
+    return {int(j) for j, derived in found.items() if derived.certain}
 
 
 def _reversed(sample: Sample, member: int) -> Problem | None:

@@ -154,7 +154,7 @@ class Pairing:
 
     def _follows_anyone(self, member: int, least: float) -> bool:
         """Under drift honest models part ways, even in opposite directions. A wrong order is related to nothing."""
-        others = self.informative[(self.informative != member) & ~self.collapsed[self.informative]]
+        others = self.informative[self.informative != member]
         sure = np.intersect1d(others, self.references)
         agreements = self.agreement[member, sure if len(sure) else others]
         if self.sample.truth.task == "regression":  # a classifier that opposes everyone has the other class
@@ -170,7 +170,7 @@ class Pairing:
         sure = np.intersect1d(others, self.references)
         if not (summed and not self.sample.truth.ordered) and not self._rescaled(member, others, sure):
             return None
-        if self.drifting and self._extrapolates(member):
+        if self.drifting and self._extrapolates(member, summed):
             return None
         if summed:
             return Problem(
@@ -185,14 +185,15 @@ class Pairing:
             f"{oof.means[member].mean():.4g}. Apply the same transformation to both files.",
         )
 
-    def _extrapolates(self, member: int) -> bool:
+    def _extrapolates(self, member: int, summed: bool) -> bool:
         """Whether it follows a trend past the training rows, where trees stop at the edge of what they saw."""
         others = self.informative[self.informative != member]
         if not len(others):
             return False
         # Where all the test rows lie beyond, every model moves the same way, and none can tell how far is right.
         direction = self.shift[member] / (np.linalg.norm(self.shift[member]) + TINY)
-        if (self.shift[others] @ direction > 0.5).all() and self.collapsed[self.informative].any():
+        beyond = (self.shift[others] @ direction > 0.2).all() and self.collapsed[self.informative].any()
+        if beyond and not summed:
             return True
         return self._matches_where_familiar(member, others[np.argmax(self.sample.within_folds[member, others])])
 

@@ -15,6 +15,9 @@ from foldstack_stacking.screen.verdict import Verdict
 SURE = 4.0  # standard errors, for the insight itself
 LIKELY = 2.0  # for a sign that only corroborates it
 FAR_BETTER = 0.55  # a model that merely counts its own label among a few others cannot reach this overlap
+# Each fold model errs away from its own fold, so the difference of two honest models is a fit to that fold's labels,
+# with a few parameters in each. Like any fit, it removes about one row's error for each parameter.
+FOLD_PARAMETERS = 100
 CURE = (
     "Predict each fold with a model that saw none of that fold's labels, in its features too. "
     "If they were made that way, a reviewer can admit them."
@@ -113,7 +116,15 @@ class Hearing:
             return None
         # Far from their training rows all models flatten, and their differences with them.
         forgiven = max(2, self.evidence.usual_narrowing**2) if self.drifting else 1
+        if forgiven > 10:  # so little is left of the others that no ratio means anything
+            return 0.0
         return math.exp(min(fading.low(LIKELY), 50)) / forgiven
+
+    def _leverage(self) -> float:
+        """The least that the leverage can plausibly be. On a small table, a slight lead has leverage by chance."""
+        evidence = self.evidence
+        by_chance = min(math.sqrt(FOLD_PARAMETERS) * evidence.sample.chance, FAR_BETTER)
+        return evidence.leverage.low(LIKELY) if evidence.overlap > by_chance else 1.0
 
     def _wanders(self, errors: float) -> bool:
         wandering = self.evidence.wandering
@@ -126,7 +137,7 @@ class Hearing:
         if self.drifting and not self.unexpected and not len(evidence.crowd):
             return None  # every member narrows on the test rows, and none is left to show that it need not
         needed = math.tanh(evidence.insight.low(LIKELY)) * math.sqrt(fading)
-        leveraged = evidence.leverage.low(LIKELY) > self.bar.leverage and fading > self.bar.fading
+        leveraged = self._leverage() > self.bar.leverage and fading > self.bar.fading
         if not leveraged and (needed < self.bar.implied or fading < 1.5):
             return None
         return (
@@ -166,7 +177,7 @@ class Hearing:
     def _overreaches(self) -> str | None:
         """The model has more of the answer than it uses, as when part of the label is mixed in."""
         evidence = self.evidence
-        leverage = evidence.leverage.low(LIKELY)
+        leverage = self._leverage()
         fading = self._fading()
         if fading is None and len(evidence.crowd) and math.tanh(evidence.insight.low(LIKELY)) > 0.98:
             return "There are no test predictions to show that so large a lead is real."
@@ -204,13 +215,13 @@ class Hearing:
         notable = (overlap > 0.25 and evidence.leverage.low(1) > 1) or (overlap > 0.08 and evidence.echo > 0.14)
         if not notable or evidence.overlap > FAR_BETTER or evidence.total_weight > 1.2:
             return None
-        # Private features or extra rows echo the error as well. Such a model is as near the others on the test rows
-        # as out of fold, where a row's own label steadies a noisy one. Without test rows, only the best is spared.
-        if self.drifting:
+        if self.drifting:  # honest models part ways on such test rows
             return None
+        # Private features or extra rows echo the error too, but leave a model as near the others on the test rows as
+        # out of fold. Without test rows to show that, only the best model has the benefit of the doubt.
         if evidence.wandering is None:
             sign = None if evidence.is_best else "score no better than they do"
-        elif evidence.leverage.low(LIKELY) > 1 and (self._fading() or 0) > self.bar.fading:
+        elif evidence.leverage.low(1) > 1 and (self._fading() or 0) > self.bar.fading:
             sign = "differ less from them on the test rows"
         else:
             sign = "stray further from them on the test rows" if self._wanders(LIKELY) else None
@@ -227,13 +238,17 @@ class Hearing:
         gap = evidence.insight - evidence.public_insight
         if evidence.insight.low(SURE) < 0 or gap.low(3.5) < 0:
             return False
-        # The public rows may simply be harder: noisier, or without a feature that the models rely on.
-        if self.others_fail_in_public or evidence.public_loss.low(LIKELY) < 0:
+        if evidence.public_loss.low(LIKELY) < 0:  # the public labels are only noisier
             return False
-        # On rows of another kind, any one model may fail. Only a leak also stops differing from the others.
-        if self.drifting and not (len(evidence.crowd) and (self._fading() or 0) > 1):
+        # On rows of another kind, or without a feature that it relies on, an honest model loses its lead too.
+        # That excuses neither a vast lead over strong and varied models, nor one that fades as well.
+        vast = evidence.overlap > FAR_BETTER and self.bar is not THIN
+        fades = bool(len(evidence.crowd)) and (self._fading() or 0) > 1
+        if not vast and (self.others_fail_in_public or (self.drifting and not fades)):
             return False
         # Averaging the folds improves the crowd too, which narrows an honest lead without hurting the leader.
         if evidence.public_insight.high(1) > evidence.insight.value / 3:
             return gap.low(LIKELY) > (0.4 if self.drifting else 0.12) and evidence.public_error_ratio > 1.15
+        if evidence.public_error_ratio < 1:  # the others caught up, and the member lost nothing
+            return False
         return gap.value > 0.4 if self.drifting else gap.value > 0.22 or evidence.echo > 0.14
