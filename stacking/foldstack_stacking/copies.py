@@ -16,6 +16,8 @@ USEFUL = 3.0  # standard errors, beyond which a member's weight is no accident
 # Of two equal models, each adds as much to the other. Of a model and its noisy copy, the copy adds nothing. Chance
 # all but never parts equals by this factor in standard errors, which is the point midway between the two cases.
 LOPSIDED = 3.0
+# Likelihood ratios, in multiples of chance. Several noisy copies together reproduce their source, which is this plain.
+OVERWHELMING = 10
 
 
 def exact_copies(members: Sequence[Array], rows: Array) -> list[int]:
@@ -68,7 +70,10 @@ def noisier_versions(equations: NormalEquations) -> Array:
     merit = equations.explained_alone
     worse = (evidence.T > LOPSIDED * USEFUL) & (merit[:, None] < merit)
     # Slight noise barely shows against the labels, but the other members tell too.
-    noisier = (evidence < USEFUL) & (worse | _differs_by_noise_alone(equations, novel))
+    strength = _evidence_of_noise_alone(equations, novel)
+    # Short of overwhelming evidence, a member keeps its share if the labels lean towards its being an equal.
+    bar = np.where(strength > OVERWHELMING, USEFUL, (evidence.T / LOPSIDED).clip(USEFUL / 2, USEFUL))
+    noisier = (evidence < bar) & (worse | (strength > 1))
     sources = np.where(noisier.any(axis=1), np.where(noisier, merit, -1).argmax(axis=1), np.arange(len(merit)))
     for _ in range(len(merit).bit_length()):  # follow copies of copies to their end
         sources = sources[sources]
@@ -94,11 +99,14 @@ def _beside_each_other(equations: NormalEquations) -> tuple[Array, Array]:
     return novel, moments / np.sqrt(noise * novel + TINY)
 
 
-def _differs_by_noise_alone(equations: NormalEquations, novel: Array) -> Array:
-    """At [a, b]: whether the labels and the other members tell nothing of a beyond b, but much of b beyond a."""
+def _evidence_of_noise_alone(equations: NormalEquations, novel: Array) -> Array:
+    """At [a, b]: how much the labels and the other members tell of b beyond a, in multiples of chance.
+
+    It is zero unless they tell nothing of a beyond b, as when a is b plus noise.
+    """
     count = len(novel)
     if 2 * count > equations.rows:
-        return np.zeros(novel.shape, bool)
+        return np.zeros(novel.shape)
     norms = np.sqrt(equations.squares)
     inverse = np.linalg.pinv(equations.gram / np.outer(norms, norms) + 1e-9 * np.eye(count), hermitian=True)
     weights = inverse @ (equations.moments / norms)
@@ -107,4 +115,4 @@ def _differs_by_noise_alone(equations: NormalEquations, novel: Array) -> Array:
     freedom = count - 1
     excess = equations.rows * np.log(novel / unexplained[:, None]) - freedom
     chance = USEFUL**2 + USEFUL * np.sqrt(2 * freedom)
-    return (excess < chance) & (np.maximum(chance, LOPSIDED**2 * (excess + 1)) < excess.T)
+    return np.where((excess < chance) & (LOPSIDED**2 * (excess + 1) < excess.T), excess.T / chance, 0)

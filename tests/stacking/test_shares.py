@@ -108,13 +108,18 @@ def test_the_rules_hold_at_full_effort():
         assert dict(shares) == pytest.approx({"ann": 0.5, "eve": 0.5, "bob": 0}, abs=0.06)
 
 
-def test_an_equally_good_model_built_apart_is_no_copy_though_it_correlates_at_0_999():
-    random = np.random.default_rng(0)
-    signal = 4 * random.normal(size=3000)
-    oof = {name: signal + error * random.normal(size=3000) for name, error in (("a", 0.15), ("b", 0.15), ("c", 1.2))}
-    result = stack(oof, signal + 1.7 * random.normal(size=3000), np.arange(3000) % 5, task="regression", effort="quick")
-    assert [member["copy_of"] for member in result.summary()["members"]] == [None] * 3
-    assert min(result.contributions["a"], result.contributions["b"]) > 0.3
+@pytest.mark.parametrize("third_follows", ["the signal", "the first"])
+def test_an_equally_good_model_built_apart_is_no_copy_though_it_correlates_at_0_999(third_follows):
+    shared = 0
+    for seed in range(15):
+        random = np.random.default_rng(seed)
+        signal, *noise = random.normal(size=(5, 3000)) * np.array([[4], [0.15], [0.15], [1.2], [1.7]])
+        oof = {"a": signal + noise[0], "b": signal + noise[1]}
+        oof["c"] = (signal if third_follows == "the signal" else oof["a"]) + noise[2]
+        result = stack(oof, signal + noise[3], np.arange(3000) % 5, task="regression", effort="quick", screen=False)
+        assert [member["copy_of"] for member in result.summary()["members"]] == [None] * 3
+        shared += min(result.contributions["a"], result.contributions["b"]) > 0.3
+    assert shared >= 13
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)
