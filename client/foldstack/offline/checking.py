@@ -5,9 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from foldstack.connection import Connection
 from foldstack.errors import NotFound, Unreachable
-from foldstack.layouts import fetch_layout, kept_layout
 from foldstack.login import find_url
 from foldstack.packing import source_of
 from foldstack_stacking.problems import Problem, Refusal
@@ -36,6 +34,10 @@ class Checked:
 
 def find_layout(slug: str, *, offline: bool = False) -> tuple[Layout, bool]:
     """The layout, and whether it has just come from the server."""
+    # `blend` shares this module, and needs no HTTP library.
+    from foldstack.connection import Connection
+    from foldstack.layouts import fetch_layout, kept_layout
+
     kept = kept_layout(find_url(), slug)
     if not offline:
         try:
