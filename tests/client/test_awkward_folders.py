@@ -9,6 +9,7 @@ import pytest
 from foldstack.cli.output import Exit
 from foldstack.folders import pack_folder
 from tests.support.people import run_jobs
+from tests.support.problems import Toy
 
 FOLDERS = Path(__file__).parent / "folders"
 # The task and the metric, and then each model's score or the code that it is rejected with.
@@ -118,3 +119,11 @@ def test_folder_says_what_it_could_not_read(run, write, toy, tmp_path):
         Path(f"models/net_{side}.json").write_text("[0.5]")
     found = outcomes(run("blend", "models", *BLEND))
     assert (list(found), found["net"]) == (["lgbm_cv5", "net"], "unknown_format")
+
+
+def test_file_of_another_files_errors_is_no_member(run, write):
+    toy = Toy("regression")
+    oof, test = toy.arrays(1)
+    write(toy, first=(oof, test), second=toy.arrays(2), third=(np.abs(toy.y - oof), np.abs(test)))
+    found = outcomes(run("blend", "models", *BLEND))
+    assert (list(found), found["third"]) == (["first", "second", "third"], "derived_from_label")
