@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 from foldstack.errors import NotFound, Unreachable
-from foldstack.login import find_url
 from foldstack.packing import source_of
 from foldstack_stacking.problems import Problem, Refusal
 from foldstack_stacking.scoring import score_oof
@@ -37,6 +36,7 @@ def find_layout(slug: str, *, offline: bool = False) -> tuple[Layout, bool]:
     # `blend` shares this module, and needs no HTTP library.
     from foldstack.connection import Connection
     from foldstack.layouts import fetch_layout, kept_layout
+    from foldstack.login import find_url
 
     kept = kept_layout(find_url(), slug)
     if not offline:
