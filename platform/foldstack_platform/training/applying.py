@@ -22,6 +22,7 @@ from foldstack_stacking.engine import fit_stack
 from foldstack_stacking.model import FittedStack
 from foldstack_stacking.plan import Effort
 from foldstack_stacking.problems import Refusal
+from foldstack_stacking.report.words import replaced_sentence
 from foldstack_stacking.truth import Array, Predictions
 from foldstack_submissions.export import write_predictions
 from foldstack_submissions.limits import check_stack_size
@@ -67,10 +68,13 @@ def predict_new_rows(prediction: Prediction, lease: Lease) -> None:
         )
     ids, rows = ids_of_new_rows(new.table, layout), new.features
     stack = _runnable(prediction)
-    decisions = stack.model.decide(stack.model.predict(stack.ask_members(rows, lease), rows))
+    predictions, replaced = stack.model.predict_and_count(stack.ask_members(rows, lease), rows)
+    decisions = stack.model.decide(predictions)
+    told = replaced_sentence({"replaced": {key: {"test": count} for key, count in replaced.items()}})
+    remarks = [*new.table.remarks, *filter(None, [told])]
     result = store_written(partial(write_predictions, layout, ids, decisions))
     with lease.finishing():
-        prediction.finish(result_file=result, n_rows=len(rows), remarks=new.table.remarks, **stack.facts)
+        prediction.finish(result_file=result, n_rows=len(rows), remarks=remarks, **stack.facts)
 
 
 def draw_boundary(boundary: Boundary, lease: Lease) -> None:
