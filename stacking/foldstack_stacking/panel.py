@@ -118,12 +118,14 @@ class Sheet:
 
     def furthest_rows(self, count: int) -> Array:
         """For each member about `count` rows where it is furthest from the anchor, and the anchor's own ends."""
-        width, places, sizes = self.members[0][0].size, [], []
-        for span in (span for block in range(len(self.edges) - 1) for span in self.chunks(block)):
+
+        def furthest_in(span: slice) -> tuple[Array, Array]:
             cells = np.abs(self.deviations_of(span)).reshape(len(self.members), -1)
-            furthest = cells.argmax(axis=1)
-            places.append(span.start + furthest // width)
-            sizes.append(cells[np.arange(len(cells)), furthest])
+            at = cells.argmax(axis=1)
+            return span.start + at // self.members[0][0].size, cells[np.arange(len(cells)), at]
+
+        cells = len(self.members) * len(self.rows) if self.has_deviations else 0
+        places, sizes = zip(*map_in_threads(furthest_in, Panel.whole(self).chunks(), cells), strict=True)
         furthest = np.take_along_axis(np.array(places), np.argsort(sizes, axis=0)[-count:], axis=0)
         by_row, last = self.anchor.reshape(len(self.rows), -1), min(count, len(self.rows)) - 1
         outer = [np.argpartition(side, last)[:count] for side in (by_row.min(axis=1), -by_row.max(axis=1))]

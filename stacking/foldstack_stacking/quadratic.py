@@ -6,11 +6,13 @@ expansion is exact, so one pass over the rows serves every fit, fold and contrib
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from .objectives import Objective, Squared
-from .panel import Panel, Sheet
+from .panel import PART_CELLS, Panel, Sheet
+from .threads import fit_in_threads
 from .truth import Array
 
 
@@ -53,7 +55,10 @@ def squared_blocks(panel: Panel) -> list[Quadratic]:
     """The exact squared error of each block, computed once for all the parts of a sheet."""
     sheet = panel.sheet
     if Squared not in sheet.memo:
-        sheet.memo[Squared] = expand(Panel.whole(sheet), Squared(), anchor_point(panel))
+        # Whole blocks share out over the cores better than one small matrix product does.
+        expand_block = partial(_expand_block, sheet, objective=Squared(), point=anchor_point(panel))
+        blocks = Panel.whole(sheet).blocks
+        sheet.memo[Squared] = fit_in_threads(expand_block, blocks, sheet.deviations.size > PART_CELLS)
     return [sheet.memo[Squared][block] for block in panel.blocks]
 
 
