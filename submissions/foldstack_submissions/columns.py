@@ -89,10 +89,17 @@ class Sheet:
         return [name for name in self.other_columns if self.side == "oof" and self._is_true_label(name)]
 
     @cached_property
+    def named_as_truth(self) -> list[str]:
+        """`True` beside `False` is the column of a class."""
+        named = [name for name in self.other_columns if is_truth_name(name)]
+        sets = self.grouper.named_sets(self.other_columns) if named else []
+        return [name for name in named if not any(name in group.columns for group in sets)]
+
+    @cached_property
     def candidates(self) -> list[Group]:
         """What could be a prediction, before its values are compared with the label."""
         usable = [name for name in self.other_columns if name not in self.label_columns and self._could_predict(name)]
-        usable = [name for name in usable if not is_truth_name(name)] or usable
+        usable = [name for name in usable if name not in self.named_as_truth] or usable
         features = self._features_among(usable)
         # A set of class columns may share some names with features, as R's X0 and X1 do.
         sets = [group for group in self.grouper.named_sets(usable) if self.grouper.sums_to_one(group)]

@@ -52,7 +52,7 @@ def _is_sorted(y: Array) -> bool:
 
 
 def _refuse_if_refuted(sheet: Sheet) -> None:
-    named = [name for name in sheet.other_columns if is_truth_name(name)]
+    named = sheet.named_as_truth
     suspects = [*(sheet.group([name])[0] for name in named), *(g for g in sheet.candidates if len(g.all_columns) == 1)]
     if len(sheet.other_columns) < 2:
         return

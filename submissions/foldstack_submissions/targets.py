@@ -66,6 +66,8 @@ def likely_task(table: Table, name: str) -> Task:
         return "binary"
     if not cells.looks_numeric(probe):
         return "multiclass"
+    if {"true", "false"} & {label.lower() for label in distinct.to_pylist()} and len(distinct) <= MOST_NUMERIC_CLASSES:
+        return "multiclass"  # such as true, false and mixed, of which two read as numbers
     values = cells.parse_numbers(distinct, table.decimal).values
     return "multiclass" if len(values) <= MOST_NUMERIC_CLASSES and np.all(values == np.rint(values)) else "regression"
 

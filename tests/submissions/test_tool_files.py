@@ -167,3 +167,15 @@ def test_three_leftover_columns_are_not_taken_for_three_classes(desk, with_proba
     sent = (oof if with_probabilities else oof[["id"]]).assign(guess=p.argmax(axis=1), sure=p.max(axis=1), x=right)
     read = desk.read(desk.layout(MULTI, metric="accuracy"), sent).predictions.oof
     np.testing.assert_array_equal(read.argmax(axis=1), p.argmax(axis=1))
+
+
+@pytest.mark.parametrize(
+    ("labels", "prefix"), [(["False", "True"], ""), (["False", "True"], "class_"), (["false", "mixed", "true"], "")]
+)
+def test_column_of_a_class_called_true_is_a_prediction(desk, labels, prefix):
+    random = np.random.default_rng(0)
+    p = random.dirichlet(np.ones(len(labels)), 200)
+    y = [random.choice(labels, p=row) for row in p]
+    layout = desk.dataset(pd.DataFrame({"target": y}), "binary" if len(labels) == 2 else "multiclass").layout
+    read = desk.read(layout, pd.DataFrame(p, columns=labels).add_prefix(prefix)).predictions.oof
+    np.testing.assert_allclose(read, p[:, 1] if len(labels) == 2 else p)
