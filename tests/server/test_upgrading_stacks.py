@@ -6,9 +6,11 @@ import pytest
 from django.apps import apps
 from django.utils import timezone
 
-from foldstack_platform.leaderboards.models import Entry
+from foldstack_platform.leaderboards.models import Entry, Leaderboard
 from foldstack_platform.stacks.models import Stack
 from foldstack_platform.submissions.models import Submission
+from foldstack_platform.teams.models import Team
+from tests.support.hosted import close
 from tests.support.people import run_jobs
 
 TOY = "/competitions/toy"
@@ -37,3 +39,16 @@ def test_old_default_with_a_withdrawn_member_is_unseated_and_old_label_scores_ar
     assert (stack["number"], [member["name"] for member in stack["members"]]) == (3, ["kept"])  # by today's engine
     (row,) = host.get(f"{TOY}/leaderboard")["rows"]
     assert (row["score"], row["public_score"]) == pytest.approx((kept["cv_score"], kept["public_score"]))
+
+
+def test_team_that_was_disqualified_after_the_close_leaves_the_grand_stack_and_the_public_board(cast, toy):
+    for seed, person in enumerate((cast.owner, cast.rival)):
+        person.submit(toy.model(seed))
+    close(cast.host)
+    Team.objects.filter(memberships__user=cast.rival.user).update(disqualified_reason="Shared files")
+
+    migrate()
+    run_jobs()
+    assert cast.host.fetch(f"{TOY}/grand/submission.csv")
+    assert len(Stack.objects.get(team=None, current=True).members.all()) == 1
+    assert len(Leaderboard.objects.get(kind="public").rows) == 1

@@ -67,7 +67,7 @@ def download_grand_submission(*, actor: User, competition: Competition) -> HttpR
         raise Forbidden.of("not_released", "The grand stack's predictions are the host's until the host releases them.")
     stack = current_stack(competition, None)
     if stack is None:
-        message = "There is no grand stack whose members are all still admitted. A host or the next night refits it."
+        message = "There is no grand stack whose members are all still admitted. A host can refit it."
         raise Conflict.of("no_stack", message)
     return download_submission(stack)
 

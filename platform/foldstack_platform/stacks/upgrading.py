@@ -7,11 +7,13 @@ from foldstack_platform.jobs.leases import Lease
 from foldstack_platform.jobs.models import Progress
 from foldstack_platform.leaderboards.hidden import score_on, scored_predictions
 from foldstack_platform.leaderboards.publishing import publish_live
+from foldstack_platform.leaderboards.results import apply_sanctions
+from foldstack_platform.leaderboards.schedule import redo_close
 from foldstack_platform.stacks.arrays import decides_labels
 from foldstack_platform.stacks.defaults import choose_default
-from foldstack_platform.stacks.models import Upgrade
-from foldstack_platform.stacks.queries import current_stack
-from foldstack_platform.stacks.requests import follow_with_refit
+from foldstack_platform.stacks.models import Effort, Stack, Upgrade
+from foldstack_platform.stacks.queries import current_stack, has_work_to_stack
+from foldstack_platform.stacks.requests import follow_with_refit, queue_stack
 from foldstack_platform.submissions.screening import predictions_of
 from foldstack_stacking.scoring import score_oof
 
@@ -28,8 +30,19 @@ def bring_up_to_date(upgrade: Upgrade, lease: Lease) -> None:
                 choose_default(competition, team)
             if team:
                 follow_with_refit(competition, team)
+        if competition.hosted and competition.closed_at:
+            _finish_sanctions(competition)
         publish_live(competition)
         upgrade.finish()
+
+
+def _finish_sanctions(competition: Competition) -> None:
+    """The first release kept a team that was disqualified after the close on the public board and in the stack."""
+    if not current_stack(competition, None) and has_work_to_stack(competition, None):
+        queue_stack(competition, None, Effort.FULL, Stack.Trigger.MANUAL)
+    if competition.teams.exclude(disqualified_reason="").exists():
+        apply_sanctions(competition)
+        redo_close(competition)
 
 
 def _score_again(competition: Competition, lease: Lease) -> None:

@@ -87,7 +87,10 @@ def draw_boundary(boundary: Boundary, lease: Lease) -> None:
     sign = -1 if layout.metric.greater_is_better else 1
     best = sorted(members, key=lambda key: sign * (stack.members[key].cv_score or 0))[:MEMBERS_DRAWN]
     title = boundary.stack.name + (", trainable members" if boundary.trainable_only else "")
-    panels = [(title, stack.model.predict(members, grid.rows)), *((key, members[key]) for key in best)]
+    panels = [
+        (title, stack.model.predict(members, grid.rows)),
+        *((boundary.stack.names[key], members[key]) for key in best),
+    ]
     result = store_written(partial(draw, grid, panels, features, layout))
     with lease.finishing():
         boundary.finish(result_file=result, **stack.facts)

@@ -43,4 +43,4 @@ def reach_of(stack: Stack) -> Reach:
         kinds += [Submission.Source.PYTHON, Submission.Source.SKOPS]
     members = stack.members.select_related("submission__training").defer("details", "submission__diagnostics")
     trainable = {m.key: m.submission for m in members if m.submission and m.submission.source in kinds}
-    return Reach(trainable, [member.key for member in members if member.key not in trainable])
+    return Reach(trainable, [stack.names[member.key] for member in members if member.key not in trainable])
