@@ -25,7 +25,7 @@ from .formula_cells import refuse_formulas
 from .hidden_order import plan_serving
 from .host_files import HostFiles, align_with, read_files
 from .id_columns import is_row_counter
-from .identity import find_test_id, find_train_id, in_row_order, named_id_columns, read_ids
+from .identity import find_test_id, find_train_id, in_order_of_parts, in_row_order, named_id_columns, read_ids
 from .ids import IdIndex
 from .imported_folds import in_time_order, read_folds, read_times, require_whole_groups
 from .layout import Layout
@@ -211,7 +211,9 @@ def _test_index(files: HostFiles, named: list[str], train_id: list[str], target:
     index = read_ids(table, names, taken=[name for name in files.train.columns if name not in train_id])
     # A column that both files have goes by one name, the training file's, in every download.
     index = IdIndex({files.train.find(name) or name: ids for name, ids in index.columns.items()}, index.numbered)
-    return in_row_order(table, names, index) if files.test and table is files.sample else index
+    if files.test and table is files.sample:
+        return in_order_of_parts(in_row_order(table, names, index), files.test)
+    return index
 
 
 def _fold_columns(train: Table, setup: Setup, own: bool) -> list[str]:

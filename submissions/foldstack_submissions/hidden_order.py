@@ -114,13 +114,29 @@ def _is_time_order(solution: Solution, order: Array) -> bool:
 
 def _tells(solution: Solution, layout: Layout, order: Array) -> bool:
     """Whether the labels follow a pattern in this order, beyond what the served times and groups already say."""
-    if _is_time_order(solution, order):
+    in_time, order = _is_time_order(solution, order), order[solution.counted[order]]
+    known = [codes[order] for codes in (solution.groups, solution.times) if codes is not None]
+    if known and _is_sorted_within(np.column_stack(known), solution.y[order]):
+        return True
+    if in_time:
         return False
-    order = order[solution.counted[order]]
     if solution.groups is not None:
         order = order[np.sort(np.unique(solution.groups[order], return_index=True)[1])]
     y = solution.y[order]
     return has_pattern(y if layout.classes else np.searchsorted(np.quantile(y, QUANTILES), y))
+
+
+def _is_sorted_within(keys: Array, y: Array) -> bool:
+    """Whether the rows of each group and period are sorted by label, as when a query lists its right answer first."""
+    blocks = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+    order = np.argsort(blocks, kind="stable")
+    same_block, steps = np.diff(blocks[order]) == 0, np.diff(y[order].astype(float))
+    if (steps[same_block] > 0).any() and (steps[same_block] < 0).any():
+        return False
+    runs = np.diff(np.flatnonzero(np.r_[True, ~same_block | (steps != 0), True]))
+    log_factorials = np.cumsum(np.log(np.arange(1, len(y) + 1)))
+    sorted_orders, orders = (log_factorials[sizes - 1].sum() for sizes in (runs, np.bincount(blocks)))
+    return bool(sorted_orders - orders < math.log(RARELY / 2))
 
 
 def has_pattern(labels: Array) -> bool:

@@ -1,7 +1,7 @@
 """The ids that a host's files define. Training rows and test rows each have their own, of one column or several."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from foldstack_stacking.problems import Problem, Refusal
 
 from .export import unused_name
 from .host_files import HostFiles
-from .id_columns import could_be_ids, has_fractions, holds_codes, is_row_counter, is_unique, numbers_in
+from .id_columns import could_be_ids, counts_up, has_fractions, holds_codes, is_row_counter, is_unique, numbers_in
 from .ids import IdIndex, joined
 from .layout import Layout
 from .names import is_fold_name, is_id_name, is_index_name, plain
@@ -22,6 +22,7 @@ from .wording import EXAMPLES, counted, examples, quoted, refuse_if, split_names
 MAX_ID_COLUMNS = 3
 # Pairs are tried one by one, so only among the first few columns that are named like ids.
 _MAX_PAIRED = 4
+_MAX_JOINED = 5  # columns whose every order is tried against an id that joins several
 
 
 def named_id_columns(files: HostFiles, option: str | None, target: str) -> list[str]:
@@ -88,7 +89,7 @@ def _likely_test_id(
     # A fault in the training file's id column is to be reported. A pair that repeats here is just no id.
     if (same := _find_all(table, train_id)) and (len(same) == 1 or is_unique(table, same)):
         return same
-    candidates = [*_candidates(table, columns, keyed, reserved), *_own_first_column(table, columns, files)]
+    candidates = [*_candidates(table, columns, keyed, reserved), *_own_columns(table, columns, files)]
     return _first_that_fits(table, [names for names in candidates if _is_telling(names, files)])
 
 
@@ -110,12 +111,14 @@ def _is_telling(names: list[str], files: HostFiles) -> bool:
     return is_index_name(names[0]) or bool(files.sample and files.sample.find(names[0]))
 
 
-def _own_first_column(table: Table, columns: list[str], files: HostFiles) -> list[list[str]]:
-    """A leading column that the training file lacks, with something after it to be the features or the label."""
+def _own_columns(table: Table, columns: list[str], files: HostFiles) -> list[list[str]]:
+    """Those that the training file lacks: any of the test file's, or a leading one with the label after it."""
     first, usage = next(iter(table.columns)), table.find("Usage")
-    rest = [name for name in table.columns if name not in (first, usage)]
-    is_own = first in columns and table.has_header and not files.train.find(first) and (rest or table is files.test)
-    return [[first]] if is_own and could_be_ids(table, first) else []
+    has_label = any(name not in (first, usage) for name in table.columns)
+    places = columns if table is files.test else [first] * (has_label and first in columns)
+    own = [name for name in places if table.has_header and not files.train.find(name) and could_be_ids(table, name)]
+    # Further in, prose or whole numbers may be a label that was left in the file under another name.
+    return [[name] for name in own if name == first or holds_codes(table, name) or counts_up(numbers_in(table, name))]
 
 
 def _candidates(
@@ -191,8 +194,45 @@ def ids_of_predictions(table: Table, layout: Layout, option: str | None) -> IdIn
         names = [table.require(name, "the id") for name in split_names(option)]
     if not names:
         columns = [name for name in table.columns if is_id_name(name) and name != layout.target_column]
+        first = next(iter(table.columns))
+        columns += [first] * (train.numbered and first not in columns and holds_codes(table, first))
         names = _first_that_fits(table, list(_candidates(table, columns[: len(table.columns) - 1], (), ())))
-    return read_ids(table, names, taken=layout.feature_columns)
+    index = read_ids(table, names, taken=layout.feature_columns)
+    return in_row_order(table, names, index) if train.numbered else index
+
+
+def ids_shown_by(table: Table, test: Table, layout: Layout) -> IdIndex | None:
+    """For a test file with no known id: the columns that a file of predictions names its rows by."""
+    if not table.has_header or table.n_rows != test.n_rows:
+        return None
+    named = [name for name in table.columns if not is_index_name(name) and name != layout.target_column]
+    shared = [name for name in map(test.find, named) if name and not has_fractions(test, name)]
+    if 0 < len(shared) <= min(MAX_ID_COLUMNS, len(table.columns) - 1) and is_unique(test, shared):
+        return read_ids(test, shared)
+    own = ids_of_predictions(table, layout, None)
+    if own.numbered or len(own.names) > 1 or not table.find(own.names[0]):
+        return None
+    # Only ids that count up say which of the test file's rows each is.
+    numbers = numbers_in(table, own.names[0])
+    return own if numbers is not None and counts_up(np.sort(numbers) if numbers.min() <= 1 else numbers) else None
+
+
+def in_order_of_parts(index: IdIndex, test: Table) -> IdIndex:
+    """A sample's ids, for a test file that has none. Ids such as 7_2024-01-31 may join its columns."""
+    for separator in "_-|:/ " if len(index.names) == 1 else "":
+        parts = pc.split_pattern(index.ids[:1], separator)[0].as_py()
+        if not 1 < len(parts) <= 2 * MAX_ID_COLUMNS:
+            continue
+        first = index.ids[0].as_py()
+        texts = {name: test.text(name) for name in test.columns if not has_fractions(test, name)}
+        pieces = [separator.join(parts[a:b]) for a, b in combinations(range(len(parts) + 1), 2)]
+        likely = [text for text in texts.values() if pc.any(pc.is_in(text, pa.array(pieces))).as_py()]
+        for size in range(2, MAX_ID_COLUMNS + 1):
+            for columns in permutations(likely[:_MAX_JOINED], size):
+                ids = pc.binary_join_element_wise(*columns, separator)
+                if ids.index(first).as_py() >= 0 and not (places := pc.index_in(ids, index.ids)).null_count:
+                    return index.take(places.to_numpy()) if len(places.unique()) == len(index) else index
+    return index
 
 
 def in_row_order(table: Table, names: Sequence[str], index: IdIndex) -> IdIndex:

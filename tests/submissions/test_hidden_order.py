@@ -138,3 +138,14 @@ def test_host_is_told_where_groups_cannot_be_kept_whole(desk):
     assert "test_groups_unknown" in codes(MIXED[["id", "x"]], MIXED[["id", "target"]])
     usage = MIXED[["id", "target"]].assign(Usage=["Public", "Private"] * 60)
     assert "usage_splits_groups" in codes(MIXED[["id", "x"]].assign(g=np.arange(ROWS) // 4), usage)
+
+
+@pytest.mark.parametrize("is_sorted", [True, False])
+def test_rows_that_are_sorted_within_each_group_tell_their_labels(desk, is_sorted):
+    labels = np.tile([1, 1, 0, 0], (ROWS // 4, 1))
+    labels = labels if is_sorted else np.random.default_rng(1).permuted(labels, axis=1)
+    rows = SORTED.assign(g=np.arange(ROWS) // 4 + 500, target=labels.ravel())
+    files = {"test": rows.drop(columns="target"), "solution": rows[["id", "target"]]}
+    dataset = desk.dataset(TRAIN, **files, group_column="g", hosted=True)
+    assert told(dataset) == ["order_tells_labels"] * is_sorted
+    assert served(dataset)[0].equals(rows["id"]) != is_sorted

@@ -17,14 +17,14 @@ from foldstack_stacking.truth import Array
 from foldstack_submissions.bulk import Part
 from foldstack_submissions.columns import Sheet, same_partition
 from foldstack_submissions.dataset import Dataset, Setup, build_dataset, read_layout, with_folds
-from foldstack_submissions.identity import ids_of_predictions
+from foldstack_submissions.identity import ids_of_predictions, ids_shown_by
 from foldstack_submissions.ids import IdIndex
 from foldstack_submissions.imported_folds import read_folds
 from foldstack_submissions.layout import Layout
 from foldstack_submissions.predictions import open_table
 from foldstack_submissions.rows import align, wanted_rows
 from foldstack_submissions.tables import Hints, Source, Table, read_table
-from foldstack_submissions.wording import split_names
+from foldstack_submissions.wording import quoted, split_names
 
 DATA_FILES = {"train": "train", "test": "test", "folds": "folds", "sample": "sample_submission"}
 # Files are consulted on the folds and the test rows until some agree, so that a faulty one is outvoted.
@@ -65,6 +65,12 @@ def gather(data: Mapping[str, Path], settings: Mapping[str, Any], parts: Sequenc
         name, index = _test_rows(layout, setup, tests)
         layout = replace(layout, test_index=index)
         notes.append(f"The test rows, and their order, were taken from {name}.")
+    elif files.test and not files.sample and layout.test_index is not None and layout.test_index.numbered:
+        if (shown := _agreed_test_ids(layout, files.test, tests)) is not None:
+            layout = replace(layout, test_index=shown)
+            notes.append(f"The test rows' id is {quoted(shown.names)}, as in the test predictions.")
+        elif layout.train_index.numbered:
+            notes.append(f"{files.test.name} has no ids either. If a column holds them, name it with --id.")
     if layout.fold_scheme != "imported":
         declared = _agreed_folds(_declared_folds(layout, parts))
         layout = layout if declared is None else with_folds(layout, setup, files.train, declared)
@@ -93,6 +99,16 @@ def _test_rows(layout: Layout, setup: Setup, sources: Sequence[Source]) -> tuple
         raise Refusal.of("no_test_ids", "No test prediction file lists the test rows' ids. Give --test or --sample.")
     ((length, _),) = votes.most_common(1)
     return min((listing for listing in listings if len(listing[1]) == length), key=lambda listing: listing[1].numbered)
+
+
+def _agreed_test_ids(layout: Layout, test: Table, sources: Sequence[Source]) -> IdIndex | None:
+    found: list[IdIndex | None] = []
+    for source in sources[:MAX_VOTERS]:
+        with suppress(Refusal):
+            table = read_table(source, Hints([*test.columns, layout.target_column], side="test"))
+            found.append(ids_shown_by(table, test, layout))
+    shown = [index for index in found if index is not None]
+    return shown[0] if shown and all(index.ids.equals(shown[0].ids) for index in shown) else None
 
 
 def _declared_folds(layout: Layout, parts: Iterable[Part]) -> Iterator[Array]:
