@@ -18,6 +18,7 @@ USEFUL = 3.0  # standard errors, beyond which a member's weight is no accident
 LOPSIDED = 3.0
 # Likelihood ratios, in multiples of chance. Several noisy copies together reproduce their source, which is this plain.
 OVERWHELMING = 10
+LUCKIEST = 4.5  # standard errors. Among dozens of copies, one often passes USEFUL by chance
 
 
 def exact_copies(members: Sequence[Array], rows: Array) -> list[int]:
@@ -65,15 +66,17 @@ def blends_of_earlier(equations: NormalEquations, jitter: Array) -> Array:
 
 
 def noisier_versions(equations: NormalEquations) -> Array:
-    """For each member, the best one that it only adds noise to, or itself. The order of arrival plays no part."""
+    """For each member, the best one that it only adds noise to, or itself. Members come in order of arrival."""
     novel, evidence = _beside_each_other(equations)
     merit = equations.explained_alone
     worse = (evidence.T > LOPSIDED * USEFUL) & (merit[:, None] < merit)
     # Slight noise barely shows against the labels, but the other members tell too.
     strength = _evidence_of_noise_alone(equations, novel)
     # Short of overwhelming evidence, a member keeps its share if the labels lean towards its being an equal.
-    bar = np.where(strength > OVERWHELMING, USEFUL, (evidence.T / LOPSIDED).clip(USEFUL / 2, USEFUL))
-    noisier = (evidence < bar) & (worse | (strength > 1))
+    bar = np.where(strength > OVERWHELMING, LUCKIEST, (evidence.T / LOPSIDED).clip(USEFUL / 2, USEFUL))
+    # Chance can give that much between two close equals, so it counts only against the later one.
+    enough = np.where(np.tri(len(merit), dtype=bool), 1, LOPSIDED)
+    noisier = (evidence < bar) & (worse | (strength > enough))
     sources = np.where(noisier.any(axis=1), np.where(noisier, merit, -1).argmax(axis=1), np.arange(len(merit)))
     for _ in range(len(merit).bit_length()):  # follow copies of copies to their end
         sources = sources[sources]
