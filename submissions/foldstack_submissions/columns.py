@@ -99,7 +99,10 @@ class Sheet:
     def candidates(self) -> list[Group]:
         """What could be a prediction, before its values are compared with the label."""
         usable = [name for name in self.other_columns if name not in self.label_columns and self._could_predict(name)]
-        usable = [name for name in usable if name not in self.named_as_truth] or usable
+        # A prediction may be named like a target called `observed`. A setting beside it does not take its place.
+        others = [name for name in usable if name not in self.named_as_truth]
+        if not all(self.grouper.is_constant(name) and self.table.find(self.layout.target_column) for name in others):
+            usable = others
         features = self._features_among(usable)
         # A set of class columns may share some names with features, as R's X0 and X1 do.
         sets = [group for group in self.grouper.named_sets(usable) if self.grouper.sums_to_one(group)]
@@ -201,11 +204,13 @@ class Sheet:
         """Join each score that belongs to a predicted label, as PyCaret's does, with that label."""
         if len(self.layout.classes) != 2:
             return groups
-        labels = [group.name for group in groups if group.first_code is None and self.holds_classes(group)]
+        not_labels = {*self.label_columns, *self.named_as_truth, *self._features_among(self.other_columns)}
+        not_labels |= {name for group in groups if len(group.columns) > 1 for name in group.columns}
+        labels = [name for name in self.other_columns if name not in not_labels and self.grouper.names_classes(name)]
         by_pycaret = self.tool in (PYCARET, PYCARET_2)
         if by_pycaret:  # its label may be right on every row
             labels = [name for name in ("prediction_label", "Label") if name in self.table.columns]
-            labels = [name for name in labels if holds_labels(self.table.columns[name], self.layout.classes)]
+            labels = [name for name in labels if self.grouper.names_classes(name)]
         if not labels:
             return groups
         joined = [self._with_label(group, labels, by_pycaret) for group in groups]

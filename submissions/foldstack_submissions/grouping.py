@@ -116,6 +116,19 @@ class Grouper:
         is_text = not cells.looks_numeric(column)
         return positions if is_text or np.isnan(self.table.numbers(name).values[positions < 0]).all() else None
 
+    def named_classes(self, name: str) -> Array:
+        """Which of two classes each line's score is for, or -1: by label, or by a code such as 1 or LABEL_1."""
+        column = self.table.columns[name]
+        if holds_labels(column, self.classes):
+            return class_positions(column, self.classes)
+        codes = class_positions(pc.replace_substring(cells.as_text(column), "LABEL_", ""), ["0", "1"])
+        return coded_positions(codes, 0, self.classes)
+
+    def names_classes(self, name: str) -> bool:
+        if holds_labels(self.table.columns[name], self.classes):
+            return True
+        return len(cells.sample(self.table.columns[name]).unique()) <= 2 and self.named_classes(name).min() >= 0
+
     def values(self, group: Group) -> Array:
         """Unchecked and in the file's order: predicted classes, numbers, or a column for each of several classes."""
         if (positions := self.predicted_classes(group)) is not None:
@@ -125,7 +138,7 @@ class Grouper:
         numbers = self.table.numbers(group.columns[-1]).values
         if group.label is None:
             return numbers
-        positions = class_positions(self.table.columns[group.label], self.classes)
+        positions = self.named_classes(group.label)
         return np.select([positions == 1, positions == 0], [numbers, 1 - numbers], np.nan)
 
     def is_decision_of(self, positions: Array, other: Group) -> bool:
@@ -146,7 +159,7 @@ class Grouper:
         if len(self.classes) != 2 or len(score.columns) > 1 or not self.has_fractions(score.columns[0]):
             return None
         joined = replace(score, label=label)
-        positions = class_positions(self.table.columns[label], self.classes)
+        positions = self.named_classes(label)
         as_given, as_positive = self.values(score), self.values(joined)
         is_confidence = np.nanmedian(as_given) >= 0.5 and np.nanmin(as_given) >= 0 and np.nanmax(as_given) <= 1
         if not is_confidence or not (positions == 0).any() or not _parts(as_positive, positions):

@@ -179,3 +179,13 @@ def test_column_of_a_class_called_true_is_a_prediction(desk, labels, prefix):
     layout = desk.dataset(pd.DataFrame({"target": y}), "binary" if len(labels) == 2 else "multiclass").layout
     read = desk.read(layout, pd.DataFrame(p, columns=labels).add_prefix(prefix)).predictions.oof
     np.testing.assert_allclose(read, p[:, 1] if len(labels) == 2 else p)
+
+
+@pytest.mark.parametrize(
+    ("codes", "names"),
+    [([0, 1], ["prediction_label", "prediction_score"]), (["LABEL_0", "LABEL_1"], ["label", "score"])],
+)
+def test_score_belongs_to_a_predicted_label_that_is_given_as_a_code(desk, codes, names):
+    p = BINARY.arrays(1)[0]
+    file = pd.DataFrame(dict(zip(names, [np.array(codes)[(p > 0.5) * 1], np.maximum(p, 1 - p)], strict=True)))
+    np.testing.assert_allclose(desk.read(desk.layout(BINARY), file).predictions.oof, p)
