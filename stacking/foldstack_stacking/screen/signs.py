@@ -185,8 +185,9 @@ class Hearing:
         # further has columns that the crowd's columns partly cancel, and gains from subtracting them honestly.
         if evidence.following > 1.15:
             return None
-        # A timid model, or a blend with a model that is not here, is the same on the test rows. A leak is not.
-        if evidence.fading and evidence.fading.low(1.5) < 0 and not self._wanders(1.5):
+        # A timid model, or a blend with a model that is not here, is the same on the test rows. Neither, though,
+        # leaves nearly the label itself when the crowd is subtracted.
+        if evidence.overlap < 0.9 and evidence.fading and evidence.fading.low(1.5) < 0 and not self._wanders(1.5):
             return None
         subtracted = (evidence.overlap * (1 - 1 / max(leverage, 1))) ** 2 / max(1 - evidence.overlap**2, 1e-4)
         # Two honest fits of one model, a step apart, have leverage too, but their difference does not fade.
