@@ -84,7 +84,8 @@ class Evidence:
     @cached_property
     def weight(self) -> Estimate:
         """The member's weight in the best blend with the crowd, whose weights may be negative."""
-        return estimates.slope(*self.residuals, self.sample.groups)
+        novelty, error = self.residuals
+        return estimates.slope(novelty, error, self.sample.groups)
 
     @cached_property
     def leverage(self) -> Estimate:

@@ -35,7 +35,7 @@ def find_fold_leak(evidence: Evidence) -> FoldLeak | None:
     folds = [sample.folds[at] for at in numbers]
     parts = [evidence.residuals[:, fold] - evidence.residuals[:, fold].mean(axis=1)[:, None] for fold in folds]
     groups = [None if sample.groups is None else sample.groups[fold] for fold in folds]
-    insights = [estimates.correlation(*part, group) for part, group in zip(parts, groups, strict=True)]
+    insights = [estimates.correlation(part[0], part[1], group) for part, group in zip(parts, groups, strict=True)]
     *rest, best = np.argsort([insight.value for insight in insights])
     middle = insights[rest[len(rest) // 2]]
     typical = Estimate(middle.value, middle.error / len(rest) ** 0.25)
