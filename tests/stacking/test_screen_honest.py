@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import expit
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
@@ -84,8 +83,10 @@ def test_near_perfect_models_that_miss_the_same_row_are_accepted(seed):
     y = (side[0] > 0).astype(int)
     y[seed] = 1 - y[seed]
     truth = Truth("binary", "log_loss", y, np.arange(270)[:, None] % 5, 2)
-    margins = {f"m{sure}": sure * (side + 0.2 * random.normal(size=side.shape)) for sure in (1.5, 4, 5, 6, 12)}
-    assert held(truth, {name: Predictions(*expit(margin)) for name, margin in margins.items()}) == {}
+    x, x_test = 3 * side[..., None] + random.normal(size=(2, 270, 2))
+    models = {"tree": DecisionTreeRegressor(max_depth=1), "knn": KNeighborsRegressor(15), "ridge": Ridge()}
+    fitted = {name: crossed(model, truth, x, x_test) for name, model in models.items()}
+    assert held(truth, {name: Predictions(m.oof.clip(0, 1), m.test.clip(0, 1)) for name, m in fitted.items()}) == {}
 
 
 @pytest.mark.parametrize("in_test", [np.nan, 0.0, 50.0], ids=["empty", "constant", "shifted"])
