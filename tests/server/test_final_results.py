@@ -149,3 +149,14 @@ def test_team_that_sends_noisy_copies_of_a_rivals_model_earns_next_to_nothing(db
     shares = {row["name"]: row["score"] for row in cast.host.get(BOARD)["contributions"]}
     assert 0 <= shares["Green"] < 0.05 and sum(shares.values()) == pytest.approx(1)
     assert shares["Blue"] == pytest.approx(shares["Red"], abs=0.15)
+
+
+def test_stack_with_a_withdrawn_member_is_neither_offered_nor_entered(cast, toy):
+    cast.owner.submit(toy.model(1), "kept")
+    withdrawn = cast.owner.submit(toy.model(2), "withdrawn")
+    stack = cast.owner.refit()["id"]
+    button = f"/stacks/{stack}/enter/"
+    assert button in cast.owner.browser.get("/c/toy/entries/").text
+    cast.owner.call("POST", f"/submissions/{withdrawn['id']}/withdraw")
+    assert button not in cast.owner.browser.get("/c/toy/entries/").text
+    assert cast.owner.refused("POST", f"/stacks/{stack}/entry") == (409, "members_out")

@@ -79,3 +79,8 @@ def test_a_rivals_name_shows_in_no_label(cast, toy):
     cast.rival.submit(toy.model(1), "lgbm")
     assert cast.owner.submit(toy.model(2), "lgbm")["label"] == "lgbm"
     assert read(cast.host, "/c/toy/submissions/?scope=grand").count("lgbm #") == 2
+
+
+def test_title_cannot_be_blank(host, toy):
+    host.create(toy)
+    assert host.refused("PATCH", "/competitions/toy", {"title": " "}) == (422, "invalid_field")

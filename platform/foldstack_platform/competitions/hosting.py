@@ -56,7 +56,7 @@ def apply_settings(competition: Competition, settings: Mapping[str, Any]) -> lis
             others = [other for other in competition.dates_with_offset if other != name]
             competition.dates_with_offset = [*others, name] if value.tzinfo else others
             value = value if value.tzinfo else value.replace(tzinfo=zone)
-        setattr(competition, name, value)
+        setattr(competition, name, value.strip() if name == "title" else value)
     validate(competition)
     changed = [name for name in SETTINGS if getattr(competition, name) != before[name]]
     if "ends_at" in changed and competition.ends_at and competition.ends_at <= timezone.now():

@@ -13,6 +13,7 @@ from foldstack_platform.jobs.models import UNSUCCESSFUL
 from foldstack_platform.jobs.queue import enqueue
 from foldstack_platform.leaderboards.models import Entry
 from foldstack_platform.leaderboards.rankings import live_entries, ranked
+from foldstack_platform.stacks.defaults import members_out
 from foldstack_platform.stacks.models import Stack
 from foldstack_platform.stacks.queries import get_stack, require_published
 from foldstack_platform.teams.access import locked, require_competitor, require_member, require_owner
@@ -44,6 +45,11 @@ def enter_stack(*, actor: User, stack: Stack) -> Entry:
         Entry.objects.filter(stack=stack, progress__in=UNSUCCESSFUL).delete()
         if entry := Entry.objects.filter(stack=stack).first():
             return entry
+        if members_out(competition, team).filter(stack=stack).exists():
+            message = (
+                f"{stack.name} holds a model that is no longer admitted. Bring it back, or enter the default stack."
+            )
+            raise Conflict.of("members_out", message)
         require_quota(team)
         entry = competition.entries.create(team=team, stack=stack, charged=True, created_at=arrived_at())
         enqueue("enter", entry, competition_id=competition.pk, team_id=team.pk)

@@ -21,6 +21,7 @@ from foldstack_platform.leaderboards.schedule import next_nightly_time
 from foldstack_platform.pages.forms import accepted
 from foldstack_platform.pages.helpers import PageRequest, render_tab, seat_in
 from foldstack_platform.pages.tables import Column, largest, table_of_rows
+from foldstack_platform.stacks.defaults import members_out
 from foldstack_platform.stacks.queries import get_stack
 from foldstack_platform.submissions.models import label_of
 from foldstack_platform.teams.access import get_competition_for_leaderboard, require_ready, seat_of
@@ -116,6 +117,7 @@ def _ways_to_enter(seat: Membership) -> dict[str, Any]:
     if team.house or team.disqualified_reason or seat.competition.phase != "open":
         return {}
     unscored = team.stacks.filter(Q(entry=None) | Q(entry__progress__in=UNSUCCESSFUL), progress=Progress.DONE)
+    unscored = unscored.exclude(pk__in=members_out(seat.competition, team).filter(stack__team=team).values("stack"))
     stacks = unscored.order_by("-current", "-number").defer("summary", "diagnostics")[:STACKS_OFFERED]
     return {"competing": True, "may_pick": seat.is_owner, "quota": quota_of(team), "stacks": stacks}
 
