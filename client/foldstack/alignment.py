@@ -80,7 +80,8 @@ def agreement(frame: pd.DataFrame, truth: Truth, rows: Array | None) -> float:
 
 def refuse_stale_index(frame: pd.DataFrame, alignment: Alignment, truth: Truth) -> None:
     """An index left over from a shuffle before the competition was made looks just like its row numbers."""
-    if not alignment.by_number or len(frame) != len(truth.y):
+    # Where the rows have no ids, their numbers are the ids.
+    if not (alignment.by_number or alignment.wanted.index.numbered) or len(frame) != len(truth.y):
         return
     if agreement(frame, truth, None) > agreement(frame, truth, alignment.rows) + BEYOND_CHANCE / np.sqrt(len(frame)):
         raise Refusal.of(

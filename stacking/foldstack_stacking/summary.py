@@ -215,8 +215,8 @@ class Summary:
         """The relative fall in loss, where a score that is best at 1 loses its distance from 1."""
         difference, loss = self.test.difference(own, other), self.metric.as_loss(other[0])
         factor = (1 if self.metric.greater_is_better else -1) / loss if loss > 0 else 0.0
-        gain, margin = factor * difference.value, widen * factor * (difference.high - difference.value)
-        return gain, _interval(gain - margin, gain + margin)
+        gain, margin = factor * difference.value, widen * abs(factor) * (difference.high - difference.value)
+        return gain, _interval(gain - margin, min(gain + margin, 1))  # no loss falls by more than all of it
 
     def _levels(self) -> list[list[dict[str, Any]]]:
         outputs, weights = iter(self.outputs), iter(self.model.blend.weights)

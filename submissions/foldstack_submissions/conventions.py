@@ -17,7 +17,7 @@ _FLAG = r"(?i)^(true|false)$"
 
 
 def conventions_of(train: Table, test: Table | None = None) -> dict[str, Any]:
-    """Plain JSON: `day_first` for each date column whose order is proven, and the columns of `percentages`."""
+    """Plain JSON: the `decimal` mark, `day_first` for each date column that proves it, and the `percentages`."""
     day_first, percentages = {}, []
     for name, column in train.columns.items():
         twins = [column, test.columns[twin]] if test and (twin := test.find(name)) else [column]
@@ -25,7 +25,7 @@ def conventions_of(train: Table, test: Table | None = None) -> dict[str, Any]:
             day_first[name] = proven[0]
         if has_percentages(column):
             percentages.append(name)
-    return {"day_first": day_first, "percentages": percentages}
+    return {"decimal": train.decimal, "day_first": day_first, "percentages": percentages}
 
 
 def has_percentages(column: Column) -> bool:

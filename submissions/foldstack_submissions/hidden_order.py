@@ -123,7 +123,11 @@ def _tells(solution: Solution, layout: Layout, order: Array) -> bool:
     if solution.groups is not None:
         order = order[np.sort(np.unique(solution.groups[order], return_index=True)[1])]
     y = solution.y[order]
-    return has_pattern(y if layout.classes else np.searchsorted(np.quantile(y, QUANTILES), y))
+    if layout.classes:
+        return has_pattern(y)
+    # A value that most rows share, such as a cap, is then a class of its own.
+    cuts = np.quantile(y, QUANTILES)
+    return has_pattern(np.searchsorted(cuts, y) + (y >= cuts[0]) * (cuts[0] == cuts[-1]))
 
 
 def _is_sorted_within(keys: Array, y: Array) -> bool:

@@ -181,9 +181,18 @@ def read_ids(table: Table, names: Sequence[str], taken: Collection[str] = ()) ->
     spare_name = unused_name("id", [*table.columns, *taken])
     if not names:
         return IdIndex.of_row_numbers(spare_name, table.n_rows)
-    columns = {name: table.text(name).combine_chunks() for name in names}
+    columns = {name: _as_ids(table, name).combine_chunks() for name in names}
     refuse_if(_faults(table, columns))
     return IdIndex({spare_name if name.startswith("Unnamed: ") else name: ids for name, ids in columns.items()})
+
+
+def _as_ids(table: Table, name: str) -> pa.ChunkedArray:
+    """Times are spelled as pandas writes them to a CSV file. Arrow would add 00:00:00.000000 to a date."""
+    ids = table.text(name)
+    for ending in (r"\.0+$", " 00:00:00$") if pa.types.is_timestamp(table.columns[name].type) else ():
+        if pc.all(pc.match_substring_regex(ids, ending)).as_py():
+            ids = pc.replace_substring_regex(ids, ending, "")
+    return ids
 
 
 def ids_of_predictions(table: Table, layout: Layout, option: str | None) -> IdIndex:

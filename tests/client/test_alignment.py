@@ -139,3 +139,11 @@ def test_shuffled_frame_keeps_its_rows_folds_and_a_filtered_one_is_refused():
         assert sorted(X.index[valid]) == list(range(fold, ROWS, 5))
     with pytest.raises(Rejected, match="wrong_row_count"):
         cv.split(X[1:])
+
+
+def test_stale_index_is_refused_where_the_rows_have_no_ids(read):
+    layout = Layout(layout_of().truth, "target", [], IdIndex.of_row_numbers("id", ROWS))
+    with pytest.raises(Refusal) as refusal:
+        read(pd.Series(OOF, SHUFFLE), layout)
+    assert refusal.value.problems[0].code == "stale_index"
+    np.testing.assert_array_equal(read(pd.Series(OOF[SHUFFLE], SHUFFLE), layout), OOF)

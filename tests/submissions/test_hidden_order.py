@@ -149,3 +149,9 @@ def test_rows_that_are_sorted_within_each_group_tell_their_labels(desk, is_sorte
     dataset = desk.dataset(TRAIN, **files, group_column="g", hosted=True)
     assert told(dataset) == ["order_tells_labels"] * is_sorted
     assert served(dataset)[0].equals(rows["id"]) != is_sorted
+
+
+def test_sorted_target_that_is_mostly_at_its_cap_tells(desk):
+    rows = SORTED.assign(target=np.minimum(np.arange(ROWS), 20))
+    files = {"test": rows.drop(columns="target"), "solution": rows[["id", "target"]]}
+    assert told(desk.dataset(TRAIN, "regression", **files, hosted=True)) == ["order_tells_labels"]

@@ -23,15 +23,23 @@ LIKE = pd.DataFrame(
 )
 
 
-def read(tmp_path, text):
+def read(tmp_path, text, decimal=None):
     (tmp_path / "rows.csv").write_text(text)
-    new = read_new_rows(Source("rows.csv", tmp_path / "rows.csv"), LIKE, ["id"], {"day_first": {}, "percentages": []})
+    conventions = {"decimal": decimal, "day_first": {}, "percentages": []}
+    new = read_new_rows(Source("rows.csv", tmp_path / "rows.csv"), LIKE, ["id"], conventions)
     return new.features
 
 
 def test_new_rows_take_the_training_tables_order_and_types(tmp_path):
     rows = read(tmp_path, "garden,Sold,code,area,rooms,id\ntrue,2020-01-01,007,10.5,1,01\n0,2020-02-01,,,2,02\n")
     pd.testing.assert_frame_equal(rows, LIKE[:2].assign(code=["007", None]))
+
+
+@pytest.mark.parametrize(
+    ("decimal", "typed", "area"), [(",", "1.250", 1250), (".", "1.250", 1.25), (",", "1.25", 1.25)]
+)
+def test_number_that_reads_both_ways_follows_the_training_file(tmp_path, decimal, typed, area):
+    assert read(tmp_path, f"rooms,area,code,sold,garden\n1,{typed},a,,true\n", decimal)["area"].item() == area
 
 
 def test_whole_numbers_may_have_gaps(tmp_path):

@@ -207,3 +207,10 @@ def test_layout_of_the_first_version_opens(tmp_path):
     layout = Layout.load(tmp_path / "old.npz")
     assert handed_in(layout).to_dict("list") == {"p": ["1", "0"], "Key": ["d", "c"]}
     assert b"".join(export.folds_csv(layout)) == b"key,fold\na,0\nb,1\n"
+
+
+def test_date_in_a_parquet_files_id_is_spelled_as_a_date(desk):
+    days = pd.date_range("2020-01-01", periods=20)
+    train = pd.DataFrame({"day": days, "target": [0, 1] * 10})
+    layout = desk.dataset(train.to_parquet, id_column="day").layout
+    assert layout.train_index.ids.to_pylist() == list(days.strftime("%Y-%m-%d"))

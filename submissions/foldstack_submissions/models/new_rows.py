@@ -29,6 +29,7 @@ def read_new_rows(
 ) -> NewRows:
     """`like` is some of the training features, and `conventions` is from `conventions_of`."""
     table = read_table(source, Hints([*id_columns, *like.columns], training_columns=list(like.columns)))
+    table.decimal = table.decimal or conventions.get("decimal")  # for cells such as 1.250, which read both ways
     found = {feature: name for feature in like.columns if (name := table.find(feature)) is not None}
     if missing := [feature for feature in like.columns if feature not in found]:
         message = (
