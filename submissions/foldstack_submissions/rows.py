@@ -25,8 +25,8 @@ _MAX_ID_PLACES = 50
 _ROW_NUMBER_NAMES = ("rowIndex", ".row")
 # mlr3 and CatBoost write row numbers under these names, or the ids if they were given any.
 _TOOL_INDEX_NAMES = ("rowids", "sampleid", "docid")
-# A name such as class_id or fold_id is not that of a row's id.
-_NOT_OF_ROWS = {"class", "label", "target", "pred", "predicted", "prediction"}
+# A name such as class_id is not that of a row's id. Nor is `rank`, though ranks number the rows as ids do.
+_NOT_OF_ROWS = {"class", "label", "target", "pred", "predicted", "prediction", "preds", "oof", "rank", "score"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +165,7 @@ def find_id_columns(table: Table, wanted: Wanted) -> tuple[str, ...]:
         return ()
     indexes = index_columns(table, wanted)
     others = [name for name in table.columns if name not in (*indexes, *named) and name not in wanted.not_ids]
+    others = [name for name in others if is_id_name(name) or _NOT_OF_ROWS.isdisjoint(words(name))]
     others = [name for name in others[:_MAX_ID_PLACES] if could_be_ids(table, name) and not names_folds(table, name)]
     for name in sorted(others, key=lambda name: not is_id_name(name)):
         if _share_found(table, [name], wanted) > (0.5 if is_id_name(name) else 0.9):

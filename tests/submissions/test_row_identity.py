@@ -214,3 +214,10 @@ def test_date_in_a_parquet_files_id_is_spelled_as_a_date(desk):
     train = pd.DataFrame({"day": days, "target": [0, 1] * 10})
     layout = desk.dataset(train.to_parquet, id_column="day").layout
     assert layout.train_index.ids.to_pylist() == list(days.strftime("%Y-%m-%d"))
+
+
+def test_predicted_ranks_are_not_taken_for_row_numbers(desk):
+    labels, ranks = np.tile([0, 1], 50), np.random.default_rng(0).permutation(100)
+    layout = desk.dataset(pd.DataFrame({"target": labels}), metric="roc_auc").layout
+    read = desk.read(layout, pd.DataFrame({"target": labels, "pred": ranks}))
+    np.testing.assert_array_equal(read.predictions.oof, ranks)
