@@ -138,6 +138,12 @@ class Evidence:
         return estimates.log_variance(on_test) - estimates.log_variance(out_of_fold, self.sample.groups)
 
     @property
+    def crowd_is_flawless(self) -> bool:
+        """Whether a blend of the crowd gets all but a couple of rows' classes right."""
+        missed = np.abs(self.residuals[1]).max(axis=1) > 0.5
+        return self.sample.truth.task != "regression" and np.count_nonzero(missed) < 3
+
+    @property
     def is_best(self) -> bool:
         return bool((self.sample.skill[self.member] > self.sample.skill[self.crowd]).all())
 
