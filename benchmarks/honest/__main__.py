@@ -1,8 +1,8 @@
 """How often the screen holds members that are honest but unusual, and how many faults it catches beside them.
 
-    python -m benchmarks.honest FOLDER --cache DIRECTORY [--seeds 100 101] [--baseline OTHER/.venv/bin/python]
+    python -m benchmarks.honest FOLDER --cache DIRECTORY [--seeds 102 103] [--baseline OTHER/.venv/bin/python]
 
-Each seed makes one team for each kind and task. Fitting them takes about three CPU minutes a seed, once.
+Each seed makes one team for each kind and task. Fitting them takes about four CPU minutes a seed, once.
 """
 
 import argparse
@@ -44,7 +44,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="holds data/")
     parser.add_argument("--cache", type=Path, required=True, help="where the fitted members are kept")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[100])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[102, 103])
     parser.add_argument("--kinds", nargs="+", choices=list(KINDS), default=list(KINDS))
     parser.add_argument("--baseline", type=Path, help="another checkout's Python, whose screen judges the same members")
     parser.add_argument("--json", action="store_true", help="print every verdict, and no tables")
