@@ -1,7 +1,9 @@
 """Spreading NumPy and Arrow calls, which release the interpreter's lock, over the cores."""
 
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -39,5 +41,15 @@ def map_in_threads(work: Callable[[T], R], items: Iterable[T], cells: int) -> li
 
 def fit_in_threads(fit: Callable[[T], R], items: Iterable[T], side_by_side: bool = True) -> list[R]:
     """For whole model fits. Each gets one BLAS thread, since several pools would only spin against each other."""
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with _thread_pools().limit(limits=1, user_api="blas"), _keeping_warning_filters():
         return map_in_threads(fit, items, MAX_THREADS * CELLS_PER_THREAD if side_by_side else 0)
+
+
+@contextmanager
+def _keeping_warning_filters() -> Iterator[None]:
+    """scikit-learn's forests reset the process's filters for each tree. In threads they can lose them, and then warn."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for warning in caught:
+        if "sklearn.utils.parallel" not in str(warning.message):
+            warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)

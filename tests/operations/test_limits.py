@@ -55,7 +55,7 @@ def test_five_wrong_passwords_lock_the_account_from_every_address(host):
 def test_server_on_a_lan_answers_to_any_name_unless_it_was_given_some(db, client, settings, address, names, status):
     settings.HOST_NAMES = names
     listen(address, free_port()).close()
-    assert client.get("/healthz", headers={"Host": "workstation.test:8000"}).status_code == status
+    assert client.get("/accounts/login/", headers={"Host": "workstation.test:8000"}).status_code == status
 
 
 def test_server_that_mails_reset_links_must_know_its_own_address(settings):

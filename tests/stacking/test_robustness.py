@@ -1,8 +1,11 @@
+import warnings
+
 import numpy as np
 import pytest
 
 from foldstack_stacking.folds import make_folds
 from foldstack_stacking.metrics import get_metric
+from foldstack_stacking.threads import fit_in_threads
 from tests.stacking.cases import TASKS, make_case
 
 every_task = pytest.mark.parametrize("task", TASKS)
@@ -118,3 +121,16 @@ def test_a_holdout_of_one_group_gets_the_plain_mean():
     result = case.stack(groups=case.folds)
     np.testing.assert_allclose(result.test_predictions, np.mean(list(case.test.values()), axis=0))
     assert "cannot be split" in result.explanation
+
+
+def test_fits_in_threads_leave_the_callers_warning_filters_and_pass_on_real_warnings():
+    def fit(_):
+        warnings.resetwarnings()
+        warnings.warn("`sklearn.utils.parallel.delayed` should be used with Parallel", stacklevel=1)
+        warnings.warn("It did not converge", stacklevel=1)
+
+    with pytest.warns(UserWarning) as caught:
+        filters = list(warnings.filters)
+        fit_in_threads(fit, range(2))
+        assert warnings.filters == filters
+    assert {str(warning.message) for warning in caught} == {"It did not converge"}
