@@ -47,7 +47,7 @@ def fit_in_threads(fit: Callable[[T], R], items: Iterable[T], side_by_side: bool
 
 @contextmanager
 def _keeping_warning_filters() -> Iterator[None]:
-    """scikit-learn's forests reset the process's filters for each tree. In threads they can lose them, and then warn."""
+    """scikit-learn's forests reset the process's filters for each tree. In threads they lose them, and warn."""
     with warnings.catch_warnings(record=True) as caught:
         yield
     for warning in caught:
