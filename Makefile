@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	FOLDSTACK_HOME="$${FOLDSTACK_HOME:-.demo}" $(BIN)/foldstack demo
 
+# Several test processes share the cores, so each keeps to one thread.
 test: .venv/installed
-	$(BIN)/pytest $(TESTS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(TESTS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
