@@ -20,6 +20,7 @@ from .problems import Problem, Refusal
 from .result import StackResult
 from .schedule import Schedule
 from .summary import Summary, member_weights
+from .threads import blas_threads_for
 from .truth import Array, Predictions, Task, Truth
 
 if TYPE_CHECKING:
@@ -66,20 +67,21 @@ def stack(
     members = inputs.read_predictions(truth, named, test)
     frame, test_frame = inputs.read_features(members, features, test_features)
     wants_references = effort == "full" or len(members) < CROWD
-    held = _screen(truth, members, frame if wants_references else None, test_frame, parents) if screen else {}
-    result = fit_stack(
-        truth,
-        {name: member for name, member in members.items() if name not in held},
-        features=frame,
-        test_features=test_frame,
-        effort=effort,
-        parents=parents,
-        learners=learners,
-        levels=levels,
-        passthrough=passthrough,
-        budget=budget,
-        seed=seed,
-    )
+    with blas_threads_for(len(members)):
+        held = _screen(truth, members, frame if wants_references else None, test_frame, parents) if screen else {}
+        result = fit_stack(
+            truth,
+            {name: member for name, member in members.items() if name not in held},
+            features=frame,
+            test_features=test_frame,
+            effort=effort,
+            parents=parents,
+            learners=learners,
+            levels=levels,
+            passthrough=passthrough,
+            budget=budget,
+            seed=seed,
+        )
     result.classes, result.held, result.held_because = classes, list(held), held
     return result
 

@@ -19,7 +19,7 @@ from .panel import PART_CELLS
 from .schedule import Schedule
 from .scoring import decide_oof, score_folds
 from .space import evenly
-from .threads import map_in_threads
+from .threads import blas_threads_for, map_in_threads
 from .truth import Array, Truth
 
 MAX_CORRELATED = 60
@@ -142,6 +142,10 @@ class Summary:
         return self.test.difference(self.test.measure(self._decided(self.members[name])), champion).within_noise
 
     def as_dict(self) -> dict[str, Any]:
+        with blas_threads_for(len(self.members)):
+            return self._measure()
+
+    def _measure(self) -> dict[str, Any]:
         scores, rough = zip(*map_in_threads(self._member_score, self.model.members, self._cells), strict=True)
         leader = min(range(len(scores)), key=lambda index: self.metric.as_loss(scores[index]))
         best = self.model.members[leader]

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ R = TypeVar("R")
 
 CELLS_PER_THREAD = 1 << 18  # less than this is done sooner than a thread starts
 MAX_THREADS = 4  # the work waits on memory, so more add nothing
+WIDE = 500  # members. One BLAS thread is a fifth faster at 100, and a quarter slower at 1,000
 
 
 @cache
@@ -37,6 +38,11 @@ def map_in_threads(work: Callable[[T], R], items: Iterable[T], cells: int) -> li
         return list(map(work, items))
     with ThreadPoolExecutor(min(threads, _cores())) as pool:
         return list(pool.map(work, items))
+
+
+def blas_threads_for(n_members: int) -> AbstractContextManager[object]:
+    """BLAS's threads spin between calls, on the cores that ours need. Only very wide matrices repay that."""
+    return nullcontext() if n_members >= WIDE else _thread_pools().limit(limits=1, user_api="blas")
 
 
 def fit_in_threads(fit: Callable[[T], R], items: Iterable[T], side_by_side: bool = True) -> list[R]:

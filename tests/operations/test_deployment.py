@@ -31,7 +31,8 @@ def compose_command():
     for command in (["docker-compose"], ["docker", "compose"]):
         if shutil.which(command[0]):
             version = subprocess.run([*command, "version", "--short"], capture_output=True, text=True).stdout
-            if tuple(map(int, re.findall(r"\d+", version)[:2])) >= OLDEST_COMPOSE:
+            number = tuple(map(int, re.findall(r"\d+", version)[:2]))
+            if number >= OLDEST_COMPOSE or version.strip() == "dev":  # conda-forge's build has no number
                 return command
     raise Missing("Docker Compose 2.24 or later is not installed")
 
