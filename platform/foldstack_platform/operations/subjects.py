@@ -1,6 +1,5 @@
 """What each job on the jobs page works on: its name, who asked for it, and its page."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import attrgetter
@@ -33,33 +32,40 @@ def describe_jobs(*, actor: User, jobs: Iterable[Job]) -> list[Described]:
     jobs = list(jobs)
     subjects = _subjects_of(jobs)
     seats = {seat.competition_id: seat for seat in seats_of(actor)}
+    authors = User.objects.in_bulk({_author_id(job, subject) for job, subject in zip(jobs, subjects, strict=True)})
 
-    def describe(job: Job) -> Described:
-        kind, subject, seat = KINDS[job.kind], subjects[job.kind].get(job.subject_id), seats.get(job.competition_id)
+    def describe(job: Job, subject: Any) -> Described:
+        action, seat = KINDS[job.kind].action, seats.get(job.competition_id)
         competition_url = reverse("competition", args=[job.competition.slug]) if seat else ""
         if subject is None:
-            return Described(job, kind.action, "(deleted)", competition_url=competition_url)
-        shown = attrgetter(kind.belongs_to.replace("__", "."))(subject) if kind.belongs_to else subject
-        name, url = _name_and_page(shown)
+            return Described(job, action, "(deleted)", competition_url=competition_url)
+        name, url = _name_and_page(_known_as(job, subject))
         if isinstance(subject, Fit):
             name += f", {subject.label.lower()}"
-        author = (
-            getattr(subject, "author", None) or getattr(shown, "author", None) or getattr(shown, "requested_by", None)
-        )
         may_open = seat and (seat.is_host or seat.team_id == job.team_id)
-        return Described(job, kind.action, name, author, url if may_open else "", competition_url)
+        author = authors.get(_author_id(job, subject))
+        return Described(job, action, name, author, url if may_open else "", competition_url)
 
-    return list(map(describe, jobs))
+    return list(map(describe, jobs, subjects))
 
 
-def _subjects_of(jobs: list[Job]) -> dict[str, dict[int, Any]]:
-    ids = defaultdict(list)
-    for job in jobs:
-        ids[job.kind].append(job.subject_id)
-    return {
-        name: apps.get_model(KINDS[name].subject).objects.select_related(KINDS[name].belongs_to or None).in_bulk(own)
-        for name, own in ids.items()
-    }
+def _subjects_of(jobs: list[Job]) -> list[Any]:
+    """One query for each kind. None where a subject has been deleted."""
+    found = {}
+    for name in {job.kind for job in jobs}:
+        rows = apps.get_model(KINDS[name].subject).objects.select_related(KINDS[name].belongs_to or None)
+        found[name] = rows.in_bulk([job.subject_id for job in jobs if job.kind == name])
+    return [found[job.kind].get(job.subject_id) for job in jobs]
+
+
+def _known_as(job: Job, subject: Any) -> Any:
+    path = KINDS[job.kind].belongs_to
+    return attrgetter(path.replace("__", "."))(subject) if path and subject else subject
+
+
+def _author_id(job: Job, subject: Any) -> int | None:
+    shown = _known_as(job, subject)
+    return getattr(subject, "author_id", None) or getattr(shown, "author_id", getattr(shown, "requested_by_id", None))
 
 
 def _name_and_page(shown: object) -> tuple[str, str]:

@@ -138,7 +138,10 @@ class Submission(Upload):
     predict_seconds = models.FloatField(null=True, blank=True)
 
     class Meta(Upload.Meta):
-        indexes = [models.Index(fields=["name", "team"], name="submission_namesakes")]
+        indexes = [
+            models.Index(fields=["name", "team"], name="submission_namesakes"),
+            models.Index(fields=["name", "competition"], name="submission_grand_namesakes"),
+        ]
 
     @cached_property
     def label(self) -> str:

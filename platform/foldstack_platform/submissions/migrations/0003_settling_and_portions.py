@@ -93,6 +93,10 @@ class Migration(migrations.Migration):
             model_name="submission",
             index=models.Index(fields=["name", "team"], name="submission_namesakes"),
         ),
+        migrations.AddIndex(
+            model_name="submission",
+            index=models.Index(fields=["name", "competition"], name="submission_grand_namesakes"),
+        ),
         migrations.AddField(
             model_name="removedupload",
             name="team",
