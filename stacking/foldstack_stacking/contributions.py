@@ -18,7 +18,7 @@ from .panel import Panel, Sheet
 from .quadratic import Quadratic, anchor_point, expand, total
 from .regression import NormalEquations
 from .schedule import Schedule
-from .shares import in_use, split_gain
+from .shares import split_gain, use_of
 from .truth import Array, HiddenLabels, Predictions, Truth
 
 MAX_HARMFUL = 5  # owners tried for harm, at a fit each: the screen has already held the plain leaks
@@ -43,10 +43,10 @@ def credit_members(
     equations = NormalEquations.of(fit, panel)
     originals = near_copies(equations)
     kept, basis = np.unique(originals), _basis(equations.gram, originals, parents)
-    used = in_use(equations, weights)
+    use = use_of(equations, weights)
     for child in sorted(parents, reverse=True):
-        used[list(parents[child])] |= used[child]
-    shares = _shares(equations, originals, basis, used)
+        use[list(parents[child])] += use[child]
+    shares = _shares(equations, originals, basis, use)
     if not shares.any():  # nothing beats the constant, so there is no gain to split: the weights are all there is
         shares = np.bincount(originals, weights.clip(0), len(weights)) / (weights.clip(0).sum() or 1)
     loss_without, margins = np.zeros((2, panel.n_members))
@@ -64,11 +64,11 @@ def _settled_fit(panel: Panel, metric: Metric) -> LinearFit:
     return replace(fit, blocks=dict(zip(panel.blocks, expand(panel, fit.objective, fit.point), strict=True)))
 
 
-def _shares(equations: NormalEquations, originals: list[int], basis: Array, used: Array) -> Array:
+def _shares(equations: NormalEquations, originals: list[int], basis: Array, use: Array, capped: bool = True) -> Array:
     """The use of a copy counts for its original."""
     kept, shares = np.unique(originals), np.zeros(len(originals))
-    used = np.bincount(originals, used)[kept] > 0
-    shares[kept] = split_gain(equations.combined(basis), used, negligible(equations)[kept])
+    use = np.bincount(originals, use)[kept]
+    shares[kept] = split_gain(equations.combined(basis), use, negligible(equations)[kept], capped=capped)
     return shares
 
 
@@ -139,12 +139,12 @@ def group_shares(
     owners, of_member = np.unique([owner[name] for name in tested], return_inverse=True)
     harmful = _harmful_owners(claimed, shown, of_member)
     # Where the stack leaned on a harmful owner, its weights say nothing of the others.
-    used = ~harmful[of_member]
+    use, capped = np.ones(len(tested)), False
     if weights is not None and not harmful.any():
-        used = in_use(claimed, np.array([weights.get(name, 0.0) for name in tested]))
+        use, capped = use_of(claimed, np.array([weights.get(name, 0.0) for name in tested])), True
     kept = np.flatnonzero(~harmful[of_member])
     originals = near_copies(shown.among(kept))
-    earned = _shares(shown.among(kept), originals, np.eye(len(kept))[:, np.unique(originals)], used[kept])
+    earned = _shares(shown.among(kept), originals, np.eye(len(kept))[:, np.unique(originals)], use[kept], capped)
     return shares | dict(zip(owners.tolist(), np.bincount(of_member[kept], earned, len(owners)).tolist(), strict=True))
 
 

@@ -10,33 +10,44 @@ UNUSED = 0.01  # of the heaviest member's weight: less than this is no use of a 
 # The strength of a prior of even shares, like a Dirichlet's concentration. It settles only what the rows
 # cannot: on its own it would leave two models' shares within about 10 points of even.
 CONCENTRATION = 25.0
+# A share is at most this many times a member's part of the published weight. Equals still share evenly where
+# chance gives them 15% and 85%, and a member with 1% of the weight earns under 5%.
+MOST_PER_USE = 3.5
 
 
-def in_use(equations: NormalEquations, weights: Array) -> Array:
-    """A mask of the members that a stack with these weights leans on, whatever each one's scale."""
+def use_of(equations: NormalEquations, weights: Array) -> Array:
+    """How much a stack with these weights leans on each member, whatever its scale. Zero for an unused one."""
     leaning = weights * np.sqrt(equations.squares)
-    return leaning > UNUSED * leaning.clip(0).max()
+    return np.where(leaning > UNUSED * leaning.clip(0).max(), leaning, 0)
 
 
-def split_gain(equations: NormalEquations, used: Array, jitter: Array) -> Array:
-    """Shares that sum to 1, or zeros if nothing is explained. Only `used` members and their sources earn any."""
-    shares = np.zeros(len(used))
-    earning = _earning(equations, np.flatnonzero(np.diag(equations.gram) > jitter), used, jitter)
-    if len(earning):
-        shares[earning] = _shares(equations.among(earning))
+def split_gain(equations: NormalEquations, use: Array, jitter: Array, *, capped: bool = True) -> Array:
+    """Shares that sum to 1, or zeros if nothing is explained. Only members in `use` and their sources earn any."""
+    shares = np.zeros(len(use))
+    use = _credited_use(equations, np.flatnonzero(np.diag(equations.gram) > jitter), use, jitter)
+    if len(earning := np.flatnonzero(use)):
+        earned = _shares(equations.among(earning))
+        shares[earning] = _within_use(earned, use[earning]) if capped else earned
     return shares
 
 
-def _earning(equations: NormalEquations, members: Array, used: Array, jitter: Array) -> Array:
-    """Those in use, where the use of a noisier version counts for its source, and a blend of others for nothing."""
+def _within_use(shares: Array, use: Array) -> Array:
+    """What is above a member's cap goes to the others, in proportion to the use that they have left."""
+    caps = MOST_PER_USE * use / use.sum()
+    kept, room = np.minimum(shares, caps), (caps - shares).clip(0)
+    return kept + (shares.sum() - kept.sum()) * room / room.sum()
+
+
+def _credited_use(equations: NormalEquations, members: Array, use: Array, jitter: Array) -> Array:
+    """The use of a noisier version counts for its source, and that of a blend of others for nothing."""
     # A blend would make its parts look exactly explained, so it takes no part in the search for noise.
     parts = _without_blends(equations, members, jitter)
-    earning = np.unique(_sources(equations, parts)[members[used[members]]])
+    use = np.bincount(_sources(equations, parts)[members], use[members], len(use))
     if len(parts) == len(members):
-        return earning
+        return use
     # Where the stack uses a blend and not its parts, it is a member like any other.
-    earning = _without_blends(equations, earning, jitter)
-    return np.unique(_sources(equations, earning)[earning])
+    earning = _without_blends(equations, np.flatnonzero(use), jitter)
+    return np.bincount(_sources(equations, earning)[earning], use[earning], len(use))
 
 
 def _sources(equations: NormalEquations, members: Array) -> Array:

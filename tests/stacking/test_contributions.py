@@ -75,3 +75,13 @@ def test_on_hidden_rows_a_faker_comes_last_and_a_copier_earns_nothing(task):
     shares = group_shares(truth, members, owner, HiddenLabels(np.arange(500, 1500), case.y_test[500:]))
     assert shares["pair"] > shares["solo"] > shares["faker"]
     assert shares["copier"] == 0
+
+
+def test_member_that_the_stack_barely_uses_earns_little_however_good_it_is():
+    case = make_case("regression", rows=1500, members=3)
+    truth = Truth("regression", "rmse", case.y, case.folds[:, None])
+    members = {name: Predictions(case.oof[name], case.test[name]) for name in case.oof}
+    hidden, owner = HiddenLabels(np.arange(1500), case.y_test), {name: name for name in members}
+    assert group_shares(truth, members, owner, hidden)["m2"] > 0.15
+    shares = group_shares(truth, members, owner, hidden, {"m0": 0.5, "m1": 0.49, "m2": 0.01})
+    assert 0 < shares["m2"] < 0.05 and sum(shares.values()) == pytest.approx(1)
