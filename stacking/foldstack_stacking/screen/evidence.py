@@ -141,7 +141,7 @@ class Evidence:
     def crowd_is_flawless(self) -> bool:
         """Whether a blend of the crowd gets all but a couple of rows' classes right."""
         missed = np.abs(self.residuals[1]).max(axis=1) > 0.5
-        return self.sample.truth.task != "regression" and np.count_nonzero(missed) < 3
+        return self.sample.truth.task != "regression" and bool(np.count_nonzero(missed) < 3)
 
     @property
     def is_best(self) -> bool:

@@ -77,11 +77,21 @@ class LeakSearch:
         partly_tested = self.sample.tested[member] and len(tested) < len(crowd)
         for judges in [tested, crowd] if partly_tested else [crowd]:
             evidence, bar = Evidence(self.sample, member, judges), bar_for(self._voices(judges))
+            if self._is_easy(evidence):
+                continue
             verdict = Hearing(evidence, bar, self.drifting, unexpected, self._others_fail_in_public(member)).verdict()
             if verdict.held or verdict.public:
                 self.verdicts[int(member)] = verdict
                 return verdict.held
         return False
+
+    def _is_easy(self, evidence: Evidence) -> bool:
+        """Beside a flawless crowd a member can only be surer, which takes no leak. An admitted leak proves no ease."""
+        trusted = np.setdiff1d(self.exempt, self.references)
+        screened = evidence.crowd[~np.isin(evidence.crowd, trusted)]
+        if len(screened) < len(evidence.crowd):
+            evidence = Evidence(self.sample, evidence.member, screened)
+        return evidence.crowd_is_flawless
 
     def _others_fail_in_public(self, member: int) -> bool:
         """Whether a reference, or the typical other member, loses skill on the public rows too."""

@@ -55,8 +55,6 @@ class Hearing:
 
     def verdict(self) -> Verdict:
         evidence = self.evidence
-        if evidence.crowd_is_flawless:  # a member can then only be surer, which takes no leak
-            return Verdict()
         if problem := self._one_fold():
             return Verdict((problem,))
         if evidence.overlap < 0.08 or evidence.insight.low(LIKELY) < 0:
