@@ -10,7 +10,6 @@ import argparse
 import json
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -19,7 +18,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from benchmarks.stack_tools import print_table
+from benchmarks.stack_tools import checkouts, print_table
 
 FEATURES = 20
 
@@ -68,7 +67,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3, help="the median is shown")
     parser.add_argument("--baseline", help="the Python of another checkout")
     options = parser.parse_args()
-    pythons = ({"Baseline": options.baseline} if options.baseline else {}) | {"This checkout": sys.executable}
+    pythons = checkouts(options.baseline)
     with tempfile.TemporaryDirectory() as name:
         write_files(Path(name), options.rows, options.models)
         for folder in ("honest", "one leak"):

@@ -6,7 +6,6 @@ With `--baseline`, that Python's Foldstack serves the same files first. Each sid
 """
 
 import argparse
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -15,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.stack_tools import made_up_members, print_table
+from benchmarks.stack_tools import checkouts, made_up_members, print_table
 from foldstack.folders import pack_folder
 from tests.support.server import PENDING, Server, wait_for
 
@@ -68,7 +67,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=20_000, help="training rows, and as many test rows")
     parser.add_argument("--baseline", help="the Python of another checkout")
     options = parser.parse_args()
-    pythons = ({"Baseline": options.baseline} if options.baseline else {}) | {"This checkout": sys.executable}
+    pythons = checkouts(options.baseline)
     with tempfile.TemporaryDirectory() as name:
         write_files(Path(name), options.models, options.rows)
         results = [[label, *measure(python, Path(name))] for label, python in pythons.items()]

@@ -6,12 +6,11 @@ python -m benchmarks.commands [--baseline OTHER_CHECKOUT/.venv/bin/python]
 import argparse
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.stack_tools import print_table
+from benchmarks.stack_tools import checkouts, print_table
 from tests.support.problems import Toy
 from tests.support.server import Server
 
@@ -44,7 +43,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--baseline", help="the Python of another checkout")
     options = parser.parse_args()
-    pythons = ({"Baseline": options.baseline} if options.baseline else {}) | {"This checkout": sys.executable}
+    pythons = checkouts(options.baseline)
     with tempfile.TemporaryDirectory() as name:
         times = [measure(python, Path(name, label)) for label, python in pythons.items()]
     print_table(["Seconds", *pythons], zip((f"`{command}`" for command in COMMANDS), *times, strict=True))

@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.csv
 from scipy.special import softmax
 
-from benchmarks.stack_tools import print_table
+from benchmarks.stack_tools import checkouts, print_table
 from foldstack_stacking.truth import Array
 from tests.support.problems import csv
 from tests.support.server import PENDING, Caller, Server, wait_for
@@ -119,9 +119,7 @@ def main() -> None:
     options = parser.parse_args()
     problem = Problem(options.rows, options.classes)
     growth, refits, tidied = [], [], []
-    for version, python in {"Baseline": options.baseline, "This checkout": sys.executable}.items():
-        if python is None:
-            continue
+    for version, python in checkouts(options.baseline).items():
         with tempfile.TemporaryDirectory() as folder:
             with Server(folder, command=(python, "-m", "foldstack")) as server:
                 host = server.add_user("host")

@@ -1,5 +1,6 @@
-"""What the stack's benchmarks share: made-up members, and Markdown tables."""
+"""What the stack's benchmarks share: made-up members, the checkouts to compare, and Markdown tables."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -30,6 +31,11 @@ def made_up_members(task: Task, rows: int, count: int, classes: int = 0) -> tupl
     else:
         y = (signal + random.gumbel(size=shape)).argmax(axis=1)
     return members, y, random.permutation(rows) % 5
+
+
+def checkouts(baseline: str | None) -> dict[str, str]:
+    """The Python of each checkout to measure, by its label. The baseline goes first."""
+    return ({"Baseline": baseline} if baseline else {}) | {"This checkout": sys.executable}
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -73,7 +73,7 @@ def check_members(members: int) -> None:
 def check_stack_size(rows: int, classes: int, members: int) -> None:
     """Refuse a stack that is too big to fit."""
     check_members(members)
-    width = _width(classes)
+    width = values_per_row(classes)
     if rows * width * members > MAX_STACK_VALUES:
         raise Refusal.of(
             "stack_too_large",
@@ -84,20 +84,20 @@ def check_stack_size(rows: int, classes: int, members: int) -> None:
 
 def check_model_size(rows: int, classes: int) -> None:
     """Refuse a competition for which not even one model could be scored. `rows` are training and test rows."""
-    needed, memory = rows * _width(classes) * SCORING_BYTES_PER_VALUE, memory_limit()
+    needed, memory = rows * values_per_row(classes) * SCORING_BYTES_PER_VALUE, memory_limit()
     if needed > memory:
         raise Refusal.of(
             "too_large_for_memory",
-            f"Scoring one model of {rows:,} training and test rows and {_width(classes):,} columns needs "
+            f"Scoring one model of {rows:,} training and test rows and {values_per_row(classes):,} columns needs "
             f"{needed / 2**30:.1f} GiB of memory, and there are {memory / 2**30:.1f} GiB here. Add memory, or "
             f"merge rare classes or sample rows until rows x classes is under {memory // SCORING_BYTES_PER_VALUE:,}.",
         )
 
 
 def references_fit(rows: int, classes: int) -> bool:
-    return rows * _width(classes) <= min(MAX_REFERENCE_VALUES, memory_limit() // REFERENCE_BYTES_PER_VALUE)
+    return rows * values_per_row(classes) <= min(MAX_REFERENCE_VALUES, memory_limit() // REFERENCE_BYTES_PER_VALUE)
 
 
-def _width(classes: int) -> int:
+def values_per_row(classes: int) -> int:
     """Regression and binary tasks have one value a row."""
     return classes if classes > 2 else 1

@@ -6,7 +6,7 @@ from foldstack_stacking.memory import memory_limit
 from foldstack_stacking.problems import Refusal
 
 from .layout import Layout
-from .limits import SCORING_BYTES_PER_VALUE
+from .limits import SCORING_BYTES_PER_VALUE, values_per_row
 from .tables import Source
 
 KEPT_BYTES_PER_VALUE = 8
@@ -17,7 +17,7 @@ def require_room(layout: Layout, sources: Iterable[Source] = (), models: int = 1
 
     The `sources` are held while they are read. All `models` but the one being read are held as finished arrays.
     """
-    rows, width = layout.n_train + layout.n_test, len(layout.classes) if len(layout.classes) > 2 else 1
+    rows, width = layout.n_train + layout.n_test, values_per_row(len(layout.classes))
     per_value = SCORING_BYTES_PER_VALUE + KEPT_BYTES_PER_VALUE * (models - 1)
     files = sum(source.path.stat().st_size for source in set(sources))
     needed, memory = rows * width * per_value + files, memory_limit()

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.base import clone
 
 from foldstack_stacking.engine import stack
+from foldstack_stacking.folds import splits
 from foldstack_stacking.metrics import DEFAULT_METRIC, get_metric
 from foldstack_stacking.objectives import sigmoid, softmax
+from foldstack_stacking.truth import Predictions
 
 TASKS = ["regression", "binary", "multiclass"]
 
@@ -50,3 +53,12 @@ def make_case(task, rows=600, members=4, classes=3, noise=1.0, seed=0):
         y = (signal + random.gumbel(size=shape)).argmax(axis=1)
     oof, test = ({name: values[half] for name, values in both.items()} for half in (slice(rows), slice(rows, None)))
     return Case(task, oof, test, y[:rows], y[rows:], np.arange(rows) % 5)
+
+
+def crossed(model, truth, x, x_test):
+    oof, tests = np.empty(len(x)), []
+    for split in splits(truth.folds):
+        fitted = clone(model).fit(x[split.train], truth.y[split.train])
+        oof[split.valid] = fitted.predict(x[split.valid])
+        tests.append(fitted.predict(x_test))
+    return Predictions(oof, np.mean(tests, axis=0))

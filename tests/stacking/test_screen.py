@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, logit, softmax
 from sklearn import datasets, ensemble, linear_model, neighbors, tree
-from sklearn.base import clone
 
-from foldstack_stacking.folds import make_folds, splits
+from foldstack_stacking.folds import make_folds
 from foldstack_stacking.metrics import DEFAULT_METRIC
 from foldstack_stacking.screen import screen_members, screen_newcomer
 from foldstack_stacking.screen.references import train_references
 from foldstack_stacking.truth import TASKS, HiddenLabels, Predictions, Truth
+from tests.stacking.cases import crossed
 from tests.support.problems import Toy
 
 every_task = pytest.mark.parametrize("task", TASKS)
@@ -328,13 +328,7 @@ def friedman():
 
 
 def cross_validated(model):
-    truth, x, x_test = friedman()
-    oof, tests = np.empty(len(x)), []
-    for split in splits(truth.folds):
-        fitted = clone(model).fit(x[split.train], truth.y[split.train])
-        oof[split.valid] = fitted.predict(x[split.valid])
-        tests.append(fitted.predict(x_test))
-    return Predictions(oof, np.mean(tests, axis=0))
+    return crossed(model, *friedman())
 
 
 def test_references_tell_a_real_in_sample_forest_from_a_real_strong_model():

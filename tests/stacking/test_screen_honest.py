@@ -7,15 +7,14 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 import foldstack
-from foldstack_stacking.folds import splits
 from foldstack_stacking.screen import screen_members, screen_newcomer
 from foldstack_stacking.truth import HiddenLabels, Predictions, Truth
+from tests.stacking.cases import crossed
 from tests.stacking.test_screen import World
 
 ROWS = 2_000
@@ -33,15 +32,6 @@ def held(truth, members, **evidence):
         others = {other: m for other, m in members.items() if other != name}
         verdicts.append((name, screen_newcomer(truth, member, others, **evidence)))
     return {name: verdict.problems[0].code for name, verdict in verdicts if verdict.held}
-
-
-def crossed(model, truth, x, x_test):
-    oof, tests = np.empty(len(x)), []
-    for split in splits(truth.folds):
-        fitted = clone(model).fit(x[split.train], truth.y[split.train])
-        oof[split.valid] = fitted.predict(x[split.valid])
-        tests.append(fitted.predict(x_test))
-    return Predictions(oof, np.mean(tests, axis=0))
 
 
 @settings(derandomize=True, deadline=None, max_examples=15)

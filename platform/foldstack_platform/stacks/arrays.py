@@ -64,19 +64,17 @@ def decisions_for_test(stack: Stack) -> Array:
     """What is handed in, and scored on hidden rows."""
     if stack.test_array:
         return load_array(stack.test_array)
-    model = _load_model(stack)
+    model = load_model(stack)
     return model.decide(_predict_test(stack, model))
 
 
 def probabilities_for_test(stack: Stack) -> Array:
     if not decides_labels(stack.competition):
         return decisions_for_test(stack)
-    return (
-        load_array(stack.test_probabilities) if stack.test_probabilities else _predict_test(stack, _load_model(stack))
-    )
+    return load_array(stack.test_probabilities) if stack.test_probabilities else _predict_test(stack, load_model(stack))
 
 
-def _load_model(stack: Stack) -> "FittedStack":
+def load_model(stack: Stack) -> "FittedStack":
     from foldstack_stacking.model import FittedStack  # on first use, which the web process seldom has
 
     return FittedStack.from_bytes(local_copy(stack.model_file).read_bytes())

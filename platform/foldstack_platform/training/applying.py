@@ -8,10 +8,11 @@ import pandas as pd
 
 from foldstack_platform.competitions.data import load_layout
 from foldstack_platform.fields import finite
-from foldstack_platform.files.cache import load_array, local_copy
+from foldstack_platform.files.cache import load_array
 from foldstack_platform.files.sources import source_of
 from foldstack_platform.files.storage import scratch_folder, store_written
 from foldstack_platform.jobs.leases import Lease
+from foldstack_platform.stacks.arrays import load_model
 from foldstack_platform.submissions.models import Submission
 from foldstack_platform.submissions.screening import parents_among
 from foldstack_platform.training.fitting import predict_member
@@ -100,7 +101,7 @@ def _runnable(run: Prediction | Boundary) -> Runnable:
     stack = run.stack
     members = require_reach(stack, run.trainable_only).trainable
     if not run.trainable_only:
-        model = FittedStack.from_bytes(local_copy(stack.model_file).read_bytes())
+        model = load_model(stack)
         return Runnable(model, members, dict(stack.members.values_list("key", "weight")), stack.cv_score)
     result = fit_stack(
         load_layout(stack.competition).truth,
